@@ -1,0 +1,1 @@
+//! Predictions files, and taking a diff out of a reply.

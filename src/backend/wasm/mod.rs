@@ -1,0 +1,1 @@
+//! The wasm backend: CPython under wasmtime, on a deterministic kernel.

@@ -1,0 +1,1 @@
+//! The log parsers and the grading rule.

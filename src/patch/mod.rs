@@ -1,0 +1,1 @@
+//! Parsing diffs and applying them to a tree as the official harness does.

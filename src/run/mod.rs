@@ -1,0 +1,1 @@
+//! Scheduling, routing and the journal.

@@ -1,0 +1,132 @@
+//! The content-addressed cache, and getting things into it.
+
+pub mod archive;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context, Result};
+use crate::progress::Progress;
+use crate::tree::Files;
+
+/// Where a read-only tree is on this machine, in a form that can be sent to a worker.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Source {
+    Archive(PathBuf),
+}
+
+impl Source {
+    pub fn open(&self) -> Result<Arc<dyn Files>> {
+        match self {
+            Self::Archive(path) => Ok(Arc::new(archive::Archive::open(path)?)),
+        }
+    }
+}
+
+/// The cache's folders. A change of format raises the folder's suffix, and so needs no migration.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bucket {
+    Downloads,
+    Datasets,
+    Repositories,
+    Packages,
+    Runtimes,
+    Compiled,
+    Bytecode,
+    Executions,
+}
+
+impl Bucket {
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Downloads => "downloads-v1",
+            Self::Datasets => "datasets-v1",
+            Self::Repositories => "repositories-v1",
+            Self::Packages => "packages-v1",
+            Self::Runtimes => "runtimes-v1",
+            Self::Compiled => "compiled-v1",
+            Self::Bytecode => "bytecode-v1",
+            Self::Executions => "executions-v1",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    root: PathBuf,
+    dir: Arc<cap_std::fs::Dir>,
+    pub offline: bool,
+    pub mirrors: Option<PathBuf>,
+    pub progress: Progress,
+}
+
+impl Store {
+    /// Opens the cache at `root`, or in the platform's cache folder.
+    pub fn open(root: Option<PathBuf>, offline: bool) -> Result<Self> {
+        let root = match root {
+            Some(root) => std::path::absolute(root)?,
+            None => {
+                let platform = etcetera::choose_base_strategy().context("finding a cache folder; pass --cache-dir")?;
+                platform.cache_dir().join("swegrade")
+            }
+        };
+        fs_err::create_dir_all(&root).context("making the cache folder; pass another --cache-dir")?;
+        let dir = cap_std::fs::Dir::open_ambient_dir(&root, cap_std::ambient_authority()).context(root.display())?;
+        Ok(Self { root, dir: Arc::new(dir), offline, mirrors: None, progress: Progress::default() })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn path(&self, bucket: Bucket, name: &str) -> PathBuf {
+        self.root.join(bucket.folder()).join(name)
+    }
+
+    pub fn read(&self, bucket: Bucket, name: &str) -> Option<Vec<u8>> {
+        self.dir.read(Path::new(bucket.folder()).join(name)).ok()
+    }
+
+    /// Stores an entry, which appears whole or not at all.
+    pub fn write(&self, bucket: Bucket, name: &str, content: &[u8]) -> Result<PathBuf> {
+        let (entry, path) = (self.make_parent(bucket, name)?, self.path(bucket, name));
+        let writing = || format!("writing {}", path.display());
+        let mut file = tempfile::NamedTempFile::new_in(self.root.join(bucket.folder())).context(writing())?;
+        file.write_all(content).context(writing())?;
+        let temporary = Path::new(bucket.folder()).join(file.path().file_name().unwrap_or_default());
+        self.dir.rename(temporary, &self.dir, entry).context(writing())?;
+        Ok(path)
+    }
+
+    /// Waits until no other thread or process is making this entry, and keeps them out until dropped.
+    pub fn lock(&self, bucket: Bucket, name: &str) -> Result<std::fs::File> {
+        let entry = self.make_parent(bucket, &format!("{name}.lock"))?;
+        let locking = || format!("locking {}", self.path(bucket, name).display());
+        let file = self.dir.create(entry).context(locking())?.into_std();
+        file.lock().context(locking())?;
+        Ok(file)
+    }
+
+    /// The path of an entry, made by `make` if nobody has made it yet.
+    pub fn get_or_make(&self, bucket: Bucket, name: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
+        let path = self.path(bucket, name);
+        if !path.exists() {
+            let _lock = self.lock(bucket, name)?;
+            if !path.exists() {
+                self.write(bucket, name, &make()?)?;
+            }
+        }
+        Ok(path)
+    }
+
+    fn make_parent(&self, bucket: Bucket, name: &str) -> Result<PathBuf> {
+        let entry = Path::new(bucket.folder()).join(name);
+        let parent = entry.parent().unwrap_or(&entry);
+        self.dir.create_dir_all(parent).context(format_args!("making {}", self.root.join(parent).display()))?;
+        Ok(entry)
+    }
+}

@@ -1,6 +1,97 @@
 //! The command line: each command parses its arguments, calls the library and prints.
 
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Context, Error, Result};
+use crate::report::terminal::inert_lines;
+use crate::store::Store;
+
+const EXAMPLES: &str = "\
+Examples:
+  swegrade run sample                          Grade the bundled answers
+  swegrade run verified -p predictions.jsonl   Grade a model's patches
+  swegrade show INSTANCE_ID                    See why one failed
+
+Exit status: 0 when every selected task got a verdict, whatever the score; 1 when some could not be graded; \
+2 for bad usage or input; 130 when interrupted.";
+
+/// Grades SWE-bench patches in a deterministic sandbox, with no Docker
+#[derive(Parser)]
+#[command(name = "swegrade", version, after_help = EXAMPLES, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+/// Each command is a module with `Args` and `run(args, &Globals) -> Result<Status>`.
+#[derive(Subcommand)]
+enum Command {}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// Where runtimes, packages and cached runs are kept [default: the platform's cache folder]
+    #[arg(long, global = true, env = "SWEGRADE_CACHE", value_name = "DIR", hide_env_values = true)]
+    cache_dir: Option<PathBuf>,
+    /// A folder of git repositories named <owner>__<name>, read instead of GitHub
+    #[arg(long, global = true, env = "SWEGRADE_MIRRORS", value_name = "DIR", hide_env_values = true)]
+    mirrors: Option<PathBuf>,
+    /// Download nothing
+    #[arg(long, global = true)]
+    offline: bool,
+    /// Print JSON on stdout, one line per item where it is a list
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+impl Globals {
+    fn store(&self) -> Result<Store> {
+        let mut store = Store::open(self.cache_dir.clone(), self.offline)?;
+        store.mirrors.clone_from(&self.mirrors);
+        Ok(store)
+    }
+}
+
+/// The exit statuses. They are a public interface.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Done = 0,
+    /// Something could not be graded, or the command met trouble that is not the user's.
+    Incomplete = 1,
+    BadInput = 2,
+    Interrupted = 130,
+}
+
 /// Runs the `swegrade` command with this process's arguments.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+pub fn main() -> ExitCode {
+    let Cli { command, globals } = Cli::parse();
+    let result: Result<Status> = match command {};
+    let status = result.unwrap_or_else(|error| {
+        say(&format!("error: {}", inert_lines(&error.to_string())));
+        match error {
+            Error::Input(_) => Status::BadInput,
+            Error::Harness(_) => Status::Incomplete,
+        }
+    });
+    ExitCode::from(status as u8)
+}
+
+/// Writes `text` to stdout as it is. A reader that has gone, as `head` does, is no error.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("writing to stdout"),
+    }
+}
+
+/// Writes one line to stderr. Nothing can be done if that fails.
+fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -1,1 +1,3 @@
 //! Reports on finished runs.
+
+pub mod terminal;

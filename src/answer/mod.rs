@@ -1,1 +1,156 @@
-//! Predictions files, and taking a diff out of a reply.
+//! Answers, and the files they come in.
+
+mod extract;
+mod folder;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::json::{self, Fields, Json};
+use crate::dataset::{Task, file, nearest};
+use crate::error::{Error, Result};
+pub use extract::extract_diff;
+
+/// Notices of one kind beyond this many are only counted.
+const NOTICES_SHOWN: usize = 10;
+
+/// One patch for one task. It serialises as an official prediction.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answer {
+    pub instance_id: String,
+    #[serde(rename = "model_name_or_path")]
+    pub model: String,
+    /// Exactly as the file had it; empty if it was null.
+    #[serde(rename = "model_patch")]
+    pub patch: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Predictions {
+    /// At most one for each task, in the order in which their ids first appear.
+    pub answers: Vec<Answer>,
+    /// What was left out, and why.
+    pub notices: Vec<String>,
+}
+
+/// An answer as it was found, perhaps with no model name yet.
+struct Found {
+    place: String,
+    answer: Answer,
+}
+
+/// Reads a predictions file or a folder of patches. `tasks` is the whole dataset, not a selection from it.
+pub fn load(path: &Path, tasks: &[Task]) -> Result<Predictions> {
+    let named = |cause: String| format!("{}: {cause}", path.display());
+    let mut notices = Vec::new();
+    let mut found = if path.is_dir() {
+        folder::read(path, &mut notices)?
+    } else {
+        parse(fs_err::read(path).map_err(Error::input)?).map_err(|cause| Error::input(named(cause)))?
+    };
+    name_the_model(&mut found, path);
+    let answers = match_to_tasks(found, tasks, &mut notices).map_err(|cause| Error::input(named(cause)))?;
+    Ok(Predictions { answers, notices: notices.into_iter().map(named).collect() })
+}
+
+fn parse(stored: Vec<u8>) -> Result<Vec<Found>, String> {
+    let text = file::decode(file::gunzip(stored)?)?;
+    let records = json::records(&text, &["instance_id", "model_patch", "patch", "model_name_or_path"])?;
+    let found = records.into_iter().map(|(key, node)| {
+        let place = format!("line {}", node.line);
+        let answer = answer(key, node.value).map_err(|cause| format!("{place}: {cause}"))?;
+        Ok(Found { place, answer })
+    });
+    found.collect()
+}
+
+fn answer(key: Option<String>, record: Json) -> Result<Answer, String> {
+    let mut fields = match (&key, record) {
+        (Some(_), patch @ (Json::Text(_) | Json::Null)) => {
+            Fields::of(Json::Object(vec![("patch".into(), patch.unplaced())]))?
+        }
+        (_, record) => Fields::of(record)?,
+    };
+    let instance_id = fields.instance_id(key)?;
+    let patch = if fields.has("model_patch") {
+        fields.text("model_patch")?
+    } else if fields.has("test_patch") || fields.has("FAIL_TO_PASS") {
+        return Err(
+            "this is a task with no `model_patch`; its `patch` is the gold one. To grade that, use --gold.".into()
+        );
+    } else if fields.has("patch") {
+        fields.text("patch")?
+    } else {
+        return Err(fields.lacks("model_patch"));
+    };
+    let model = fields.text("model_name_or_path")?.unwrap_or_default().trim().to_owned();
+    Ok(Answer { instance_id, model, patch: patch.unwrap_or_default() })
+}
+
+/// An answer with no model name takes the one that all the others have, or else the name of the file.
+fn name_the_model(found: &mut [Found], path: &Path) {
+    let names: HashSet<&str> =
+        found.iter().map(|found| found.answer.model.as_str()).filter(|name| !name.is_empty()).collect();
+    let name =
+        names.iter().next().filter(|_| names.len() == 1).map_or_else(|| name_of_file(path), |&name| name.to_owned());
+    for found in found.iter_mut().filter(|found| found.answer.model.is_empty()) {
+        found.answer.model.clone_from(&name);
+    }
+}
+
+fn name_of_file(path: &Path) -> String {
+    let name = path.file_name().map_or("predictions".into(), |name| name.to_string_lossy());
+    let name = Path::new(name.strip_suffix(".gz").unwrap_or(&name));
+    let stem = if path.is_dir() { name.as_os_str() } else { name.file_stem().unwrap_or_default() };
+    stem.to_string_lossy().into_owned()
+}
+
+/// Leaves out unknown ids, and of several answers to one task keeps the last, as the official harness does.
+fn match_to_tasks(found: Vec<Found>, tasks: &[Task], notices: &mut Vec<String>) -> Result<Vec<Answer>, String> {
+    let known: HashSet<&str> = tasks.iter().map(|task| task.instance_id.as_str()).collect();
+    let (found, unknown): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|found| known.contains(found.answer.instance_id.as_str()));
+    let describe_unknown = |Found { place, answer }: &Found| {
+        let hint = nearest(&answer.instance_id, known.iter().copied()).map(|id| format!(" Did you mean {id}?"));
+        format!(
+            "{place}: {:?} is not in the dataset, so it is left out.{}",
+            answer.instance_id,
+            hint.unwrap_or_default()
+        )
+    };
+    if found.is_empty() {
+        return Err(match unknown.first() {
+            Some(first) => format!("no prediction is for a task of this dataset. {}", describe_unknown(first)),
+            None => "there are no predictions in it".into(),
+        });
+    }
+    add_notices(notices, &unknown, describe_unknown, "ids are not in the dataset");
+
+    let (mut kept, mut positions, mut repeats) = (Vec::<Found>::new(), HashMap::new(), Vec::new());
+    for next in found {
+        let position = *positions.entry(next.answer.instance_id.clone()).or_insert(kept.len());
+        let Some(earlier) = kept.get_mut(position) else {
+            kept.push(next);
+            continue;
+        };
+        let patch = if earlier.answer.patch == next.answer.patch { "the same" } else { "another" };
+        repeats.push(format!(
+            "{}: {} is duplicated ({} has {patch} patch for it). The last one is graded.",
+            next.place, next.answer.instance_id, earlier.place
+        ));
+        *earlier = next;
+    }
+    add_notices(notices, &repeats, String::clone, "predictions repeat an id");
+    Ok(kept.into_iter().map(|found| found.answer).collect())
+}
+
+fn add_notices<T>(notices: &mut Vec<String>, items: &[T], describe: impl Fn(&T) -> String, of_the_rest: &str) {
+    notices.extend(items.iter().take(NOTICES_SHOWN).map(describe));
+    if items.len() > NOTICES_SHOWN {
+        notices.push(format!("{} more {of_the_rest}.", items.len() - NOTICES_SHOWN));
+    }
+}

@@ -1,0 +1,126 @@
+//! From one record, in the classic or the 5.x shape, to a task.
+
+use super::json::{Fields, Json};
+use super::{StatedEnvironment, Task};
+
+/// The columns that are read. The hints are not among them, so that no prompt can hold them.
+pub const FIELDS: [&str; 16] = [
+    "instance_id",
+    "repo",
+    "version",
+    "base_commit",
+    "patch",
+    "test_patch",
+    "problem_statement",
+    "FAIL_TO_PASS",
+    "PASS_TO_PASS",
+    "created_at",
+    "difficulty",
+    "image",
+    "eval_script",
+    "log_parser",
+    "eval_type",
+    "environment",
+];
+
+pub fn task(key: Option<String>, record: Json) -> Result<Task, String> {
+    let mut fields = Fields::of(record)?;
+    if fields.has("model_patch") && !fields.has("repo") {
+        return Err("this is a prediction, not a task. Name the dataset first, and pass predictions with -p.".into());
+    }
+    let instance_id = fields.instance_id(key)?;
+    check_name("instance_id", &instance_id, false)?;
+    let repo = label(&mut fields, "repo")?.ok_or_else(|| fields.lacks("repo"))?;
+    check_name("repo", &repo, true)?;
+    let environment = environment(&mut fields)?;
+    let base_commit = label(&mut fields, "base_commit")?;
+    match &base_commit {
+        Some(commit) => check_name("base_commit", commit, true)?,
+        None if environment.as_ref().is_some_and(|stated| stated.source_release.is_some()) => {}
+        None => return Err(fields.lacks("base_commit")),
+    }
+    Ok(Task {
+        instance_id,
+        repo,
+        base_commit: base_commit.unwrap_or_default(),
+        version: version(&mut fields)?,
+        patch: fields.text("patch")?.unwrap_or_default(),
+        test_patch: fields.text("test_patch")?.ok_or_else(|| fields.lacks("test_patch"))?,
+        problem_statement: fields.text("problem_statement")?.unwrap_or_default(),
+        fail_to_pass: test_names(&mut fields, "FAIL_TO_PASS")?,
+        pass_to_pass: test_names(&mut fields, "PASS_TO_PASS")?,
+        created_at: created_at(&mut fields)?,
+        difficulty: label(&mut fields, "difficulty")?,
+        image: label(&mut fields, "image")?,
+        eval_script: fields.text("eval_script")?.filter(|script| !script.is_empty()),
+        log_parser: label(&mut fields, "log_parser")?,
+        fail_only: match label(&mut fields, "eval_type")?.as_deref() {
+            None | Some("pass_and_fail") => false,
+            Some("fail_only") => true,
+            Some(other) => return Err(format!("`eval_type` is {other:?}, and must be pass_and_fail or fail_only")),
+        },
+        environment,
+    })
+}
+
+/// A short string, in which surrounding spaces mean nothing.
+fn label(fields: &mut Fields, name: &str) -> Result<Option<String>, String> {
+    Ok(fields.text(name)?.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+}
+
+/// These values become folder names and command arguments.
+fn check_name(field: &str, value: &str, may_have_slashes: bool) -> Result<(), String> {
+    let is_safe = |part: &str| {
+        let plain = part.chars().all(|c| c.is_alphanumeric() || "._-+@".contains(c));
+        plain && !part.is_empty() && !part.starts_with('-') && !matches!(part, "." | "..")
+    };
+    if value.len() <= 200 && if may_have_slashes { value.split('/').all(is_safe) } else { is_safe(value) } {
+        return Ok(());
+    }
+    Err(format!(
+        "`{field}` is {value:?}, which is not safe as the name of a folder. Use at most 200 letters, digits and \
+         `._-+@`, with no `-` first."
+    ))
+}
+
+fn version(fields: &mut Fields) -> Result<String, String> {
+    match fields.take("version")? {
+        None | Some(Json::Null) => Ok(String::new()),
+        Some(Json::Text(version)) => Ok(version.trim().to_owned()),
+        Some(Json::Number(number)) => Err(format!(
+            "`version` is the number {number}, and as numbers 1.1 and 1.10 are the same. Write it as a string \
+             (with pandas, read the dataset with dtype=False)."
+        )),
+        Some(other) => Err(format!("`version` must be a string, and is {}", other.kind())),
+    }
+}
+
+/// A missing list is refused, since taking it for empty would let every patch pass.
+fn test_names(fields: &mut Fields, name: &str) -> Result<Vec<String>, String> {
+    let names = match fields.take(name)? {
+        None | Some(Json::Null) => return Err(format!("{}. Write [] for no tests.", fields.lacks(name))),
+        Some(Json::Text(json)) => serde_json::from_str(&json),
+        Some(other) => serde_json::from_value(other.into_value()),
+    };
+    names.map_err(|error| format!("`{name}` must be a list of strings, or a string holding one as JSON ({error})"))
+}
+
+/// pandas writes a date as milliseconds since 1970; other tools use seconds or finer units.
+fn created_at(fields: &mut Fields) -> Result<Option<String>, String> {
+    const SECONDS_TO_THE_YEAR_5000: f64 = 1e11;
+    Ok(match fields.take("created_at")? {
+        Some(Json::Text(date)) => Some(date.trim().to_owned()).filter(|date| !date.is_empty()),
+        Some(Json::Number(number)) => {
+            let units = std::iter::successors(number.as_f64(), |time| Some(time / 1000.0));
+            let seconds = units.take(4).find(|time| *time < SECONDS_TO_THE_YEAR_5000);
+            seconds.and_then(|seconds| jiff::Timestamp::from_second(seconds as i64).ok()).map(|time| time.to_string())
+        }
+        _ => None,
+    })
+}
+
+/// Other datasets have a text column of this name, which is not ours.
+fn environment(fields: &mut Fields) -> Result<Option<StatedEnvironment>, String> {
+    let Some(stated @ Json::Object(_)) = fields.take("environment")? else { return Ok(None) };
+    serde_json::from_value(stated.into_value()).map_err(|error| format!("`environment`: {error}"))
+}

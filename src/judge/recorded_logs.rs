@@ -1,0 +1,101 @@
+//! The parsers and the rule against the official harness's own logs and per-test reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+
+use serde_json::Value;
+
+use super::*;
+use crate::testing::{shared_data, shared_store};
+
+struct Recording {
+    task: Task,
+    log: String,
+    report: Value,
+}
+
+/// Every task of a run that has a report. The others ran out of time.
+fn recordings(run: &str) -> Option<Vec<Recording>> {
+    let (dataset, logs) = (shared_data("swebench/verified.parquet")?, shared_data(&format!("logs/{run}.tar.xz"))?);
+    let mut files = BTreeMap::new();
+    let mut archive = tar::Archive::new(liblzma::read::XzDecoder::new(fs_err::File::open(logs).unwrap()));
+    for entry in archive.entries().unwrap() {
+        let (mut entry, mut content) = (entry.unwrap(), Vec::new());
+        entry.read_to_end(&mut content).unwrap();
+        let path = entry.path().unwrap().to_str().unwrap().trim_start_matches("./").to_owned();
+        files.insert(path, String::from_utf8_lossy(&content).into_owned());
+    }
+    let tasks = crate::dataset::load(&shared_store(), dataset.to_str().unwrap(), "test").unwrap().tasks;
+    let recording = |task: Task| {
+        let id = &task.instance_id;
+        let report = serde_json::from_str::<Value>(files.get(&format!("{id}/report.json"))?).unwrap()[id].take();
+        Some(Recording { log: files.remove(&format!("{id}/test_output.txt")).unwrap(), report, task })
+    };
+    Some(tasks.into_iter().filter_map(recording).collect())
+}
+
+/// Before 5.0 every pytest parser cut names at the first space, so a cut name had the status of the last test that
+/// was cut to it. 5.0 keeps names whole for three repositories and matches a cut name as a prefix, which also
+/// catches tests that go on without a space; if one of those fails, the cut name fails.
+fn explained_by_prefix_matching(statuses: &Statuses, name: &str, passed_then: bool) -> bool {
+    let begun: Vec<_> = statuses.in_order().into_iter().filter(|(whole, _)| whole.starts_with(name)).collect();
+    let status_then = begun.iter().rfind(|(whole, _)| whole.split(' ').next() == Some(name));
+    let disagree = begun.iter().any(|(_, status)| status.passes()) && begun.iter().any(|(_, status)| !status.passes());
+    statuses.exact(name).is_none() && disagree && status_then.is_some_and(|(_, status)| status.passes() == passed_then)
+}
+
+/// Checks a run, and returns how many logs, repositories and explained differences it has.
+fn reproduce(recordings: &[Recording]) -> (usize, usize, usize) {
+    let mut explained = 0;
+    for Recording { task, log, report } in recordings {
+        let parser = Parser::of_repo(&task.repo).unwrap();
+        let statuses = parser.parse(&universal_newlines(log));
+        let verdict = if log.contains(START) { judge(task, parser, log) } else { grade(task, &statuses) };
+        let id = &task.instance_id;
+        if report["patch_successfully_applied"] != verdict.valid_log {
+            // Since 5.0, a log with no result in it is invalid; before, its tests all counted as missing.
+            assert!(statuses.is_empty() && !verdict.valid_log, "{id}");
+            explained += 1;
+        }
+        assert_eq!(report["resolved"], verdict.resolved, "{id}");
+        for (list, ours) in [("FAIL_TO_PASS", verdict.fail_to_pass), ("PASS_TO_PASS", verdict.pass_to_pass)] {
+            let sorted = |tests: Tests| -> BTreeMap<String, bool> {
+                let failures = tests.failure.into_iter().map(|name| (name, false));
+                tests.success.into_iter().map(|name| (name, true)).chain(failures).collect()
+            };
+            let theirs = sorted(serde_json::from_value(report["tests_status"][list].clone()).unwrap());
+            let ours = sorted(ours);
+            assert!(ours.keys().eq(theirs.keys()), "{id}: {list} holds other tests");
+            for (name, &passed_then) in theirs.iter().filter(|(name, passed)| ours[*name] != **passed) {
+                assert!(explained_by_prefix_matching(&statuses, name, passed_then), "{id}: {name}");
+                explained += 1;
+            }
+        }
+    }
+    let repositories: BTreeSet<_> = recordings.iter().map(|recording| &recording.task.repo).collect();
+    (recordings.len(), repositories.len(), explained)
+}
+
+#[test]
+fn reports_of_logs_with_markers_are_reproduced() {
+    let Some(recordings) = recordings("vexp-subset") else { return };
+    assert_eq!(reproduce(&recordings), (98, 12, 1));
+}
+
+#[test]
+fn reports_of_older_logs_are_reproduced_and_their_failures_have_tracebacks() {
+    let Some(recordings) = recordings("swe-fixer-2024-11") else { return };
+    assert_eq!(reproduce(&recordings), (497, 12, 2));
+
+    // One test of each log that the runner itself reported as failed, unless tracebacks were turned off.
+    let mut missing = Vec::new();
+    for Recording { task, log, .. } in recordings.iter().filter(|recording| !recording.log.contains("--tb=no")) {
+        let parser = Parser::of_repo(&task.repo).unwrap();
+        let statuses = parser.parse(&universal_newlines(log));
+        let failed = |name: &&String| matches!(statuses.exact(name), Some(Status::Failed | Status::Error));
+        let first = task.fail_to_pass.iter().chain(&task.pass_to_pass).find(failed);
+        missing
+            .extend(first.filter(|name| traceback(parser, log, name).is_none()).map(|name| (&task.instance_id, name)));
+    }
+    assert_eq!(missing, []);
+}

@@ -1,6 +1,13 @@
 //! The content-addressed cache, and getting things into it.
 
 pub mod archive;
+mod debian;
+mod download;
+mod git;
+mod http;
+pub mod index;
+mod repository;
+mod unpack;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,7 +16,12 @@ use std::sync::Arc;
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Result};
+pub use self::debian::debian_mirrors;
+pub use self::download::download;
+pub use self::http::{async_http_client, http_client};
+pub use self::repository::{commit_source, fetch_commits};
+pub use self::unpack::unpack;
+use crate::error::{Context, Error, Result};
 use crate::progress::Progress;
 use crate::tree::Files;
 
@@ -17,12 +29,18 @@ use crate::tree::Files;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Source {
     Archive(PathBuf),
+    /// A commit, and the `objects` folder of a repository that has it.
+    Git {
+        objects: PathBuf,
+        commit: String,
+    },
 }
 
 impl Source {
     pub fn open(&self) -> Result<Arc<dyn Files>> {
         match self {
             Self::Archive(path) => Ok(Arc::new(archive::Archive::open(path)?)),
+            Self::Git { objects, commit } => Ok(Arc::new(git::Commit::open(objects, commit)?)),
         }
     }
 }
@@ -121,6 +139,16 @@ impl Store {
             }
         }
         Ok(path)
+    }
+
+    /// Fails under `--offline`, saying that `what` is missing and how to get it.
+    pub fn require_online(&self, what: impl std::fmt::Display) -> Result<()> {
+        if self.offline {
+            return Err(Error::harness(format!(
+                "{what} is not in the cache, and --offline forbids getting it; run `swegrade fetch` while online"
+            )));
+        }
+        Ok(())
     }
 
     fn make_parent(&self, bucket: Bucket, name: &str) -> Result<PathBuf> {

@@ -1,5 +1,7 @@
 //! What tests of several modules share.
 
+pub mod server;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 

@@ -9,7 +9,7 @@ use reqwest::blocking::Response;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
-use crate::store::{Bucket, Store};
+use crate::store::{Bucket, Store, http_client, with_causes};
 
 /// Short, because a dataset that is already cached is used when the hub does not answer.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -138,8 +138,7 @@ impl Hub {
     }
 
     fn get(&self, id: &str, path: &str, timeout: Option<Duration>) -> Result<Response> {
-        let mut request =
-            reqwest::blocking::Client::new().get(format!("{}/{path}", self.endpoint.trim_end_matches('/')));
+        let mut request = http_client()?.get(format!("{}/{path}", self.endpoint.trim_end_matches('/')));
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
@@ -151,7 +150,7 @@ impl Hub {
                 "cannot get {id} from Hugging Face: {cause}. Check the network and HF_ENDPOINT, or name a file."
             ))
         };
-        let response = request.send().map_err(|error| failure(&root_cause(&error.without_url())))?;
+        let response = request.send().map_err(|error| failure(&with_causes(&error.without_url())))?;
         match response.status() {
             status if status.is_success() => Ok(response),
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => {
@@ -163,9 +162,4 @@ impl Hub {
             status => Err(failure(&status)),
         }
     }
-}
-
-/// An HTTP client's own message says only that the request failed.
-pub fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::debian::debian_mirrors;
 pub use self::download::download;
-pub use self::http::{async_http_client, http_client};
+pub use self::http::{async_http_client, http_client, with_causes};
 pub use self::repository::{commit_source, fetch_commits};
 pub use self::unpack::unpack;
 use crate::error::{Context, Error, Result};

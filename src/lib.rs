@@ -15,6 +15,7 @@ mod progress;
 mod report;
 mod run;
 mod runtime;
+mod sample;
 mod store;
 #[cfg(test)]
 mod testing;

@@ -1,0 +1,61 @@
+//! The environment that a record states for itself.
+
+use std::collections::BTreeSet;
+
+use super::packages::{Pin, without_top_folder};
+use super::table::Spec;
+use crate::dataset::StatedEnvironment;
+use crate::error::Result;
+use crate::store::{self, Bucket, Source, Store, archive, index};
+
+/// A source release that stands in for a commit.
+#[derive(Debug, Clone)]
+pub struct Release {
+    pin: Pin,
+    sha256: Option<String>,
+}
+
+/// An error says what is wrong with which field.
+pub fn spec(stated: &StatedEnvironment) -> Result<Spec, String> {
+    if shlex::split(&stated.test_command).is_none_or(|words| words.is_empty()) {
+        return Err("test_command is empty or has an unclosed quote; an example is \"pytest -rA\"".into());
+    }
+    let pins = stated.packages.iter().cloned().map(Pin::try_from).collect::<Result<BTreeSet<_>, _>>();
+    let mut packages = Vec::from_iter(pins.map_err(|problem| format!("packages: {problem}"))?);
+    if let Some([one, other]) = packages.array_windows().find(|[one, other]| one.name == other.name) {
+        return Err(format!("packages has both {one} and {other}; keep one"));
+    }
+    // The runtime has its own Pillow, which it offers to environments that lack this module.
+    let pillow = packages.extract_if(.., |pin| pin.name == "pillow").map(|_| "PIL".to_owned()).collect();
+    Ok(Spec {
+        python: stated.python.clone(),
+        parser: "pytest".into(),
+        packages,
+        missing_modules: pillow,
+        command: stated.test_command.clone(),
+        digest: blake3::hash(&serde_json::to_vec(stated).map_err(|error| error.to_string())?).to_string(),
+        ..Spec::default()
+    })
+}
+
+impl Release {
+    /// Reads `name==version`, which `--hash=sha256:HEX` may follow as in a requirements file.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (pin, sha256) = text.split_once("--hash=sha256:").map_or((text, None), |(pin, hash)| (pin, Some(hash)));
+        if sha256.is_some_and(|hash| hash.len() != 64 || !hash.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+            return Err("source_release: the hash is not 64 hex digits".into());
+        }
+        let pin = Pin::try_from(pin.to_owned()).map_err(|problem| format!("source_release: {problem}"))?;
+        Ok(Self { pin, sha256: sha256.map(str::to_lowercase) })
+    }
+
+    pub fn source(&self, store: &Store) -> Result<Source> {
+        let Pin { name, version } = &self.pin;
+        let entry = format!("releases/{name}-{version}-{}", self.sha256.as_deref().unwrap_or("any"));
+        let path = store.get_or_make(Bucket::Repositories, &entry, || {
+            let release = index::source_release(store, name, version, self.sha256.as_deref())?;
+            archive::encode(&without_top_folder(store::unpack(&release, |_| true)?))
+        })?;
+        Ok(Source::Archive(path))
+    }
+}

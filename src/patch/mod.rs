@@ -1,1 +1,72 @@
 //! Parsing diffs and applying them to a tree as the official harness does.
+//!
+//! `git apply` and GNU patch disagree on what a diff says as well as on where it goes, so each has its own reader.
+
+mod budget;
+mod chain;
+mod git;
+mod gnu;
+mod hunk;
+mod ignore;
+mod names;
+mod rejection;
+mod repair;
+#[cfg(test)]
+mod tests;
+mod workdir;
+
+pub use chain::{Applied, Method};
+pub use rejection::Rejection;
+pub use repair::Repaired;
+
+use crate::error::Result;
+use crate::tree::Tree;
+use budget::{Stop, Work};
+use workdir::Workdir;
+
+/// Applies an answer by the official chain of commands. `tree` is the image's last commit.
+pub fn apply(tree: &Tree, diff: &str) -> Result<Result<Applied, Rejection>> {
+    outcome(chain::run(tree, diff.as_bytes()))
+}
+
+/// Puts back every path that the test patch names, whatever the answer left there, and then applies it.
+pub fn apply_tests(patched: &Tree, diff: &str) -> Result<Result<Tree, Rejection>> {
+    if diff.trim().is_empty() {
+        return Ok(Ok(patched.clone()));
+    }
+    // The official script passes the diff in a here-document, which adds a newline.
+    outcome(restore_and_apply(patched, format!("{diff}\n").as_bytes()))
+}
+
+fn restore_and_apply(patched: &Tree, diff: &[u8]) -> Work<Tree> {
+    let (base, mut workdir) = (patched.pristine(), Workdir::new(patched));
+    let sections = git::parse(diff)?;
+    for path in sections.iter().flat_map(git::Section::paths).filter(|path| names::git_accepts(path)) {
+        workdir.force(path, base.get(path)?)?;
+    }
+    git::apply(&mut workdir, &sections, git::Strategy::Plain)?;
+    workdir.into_tree()
+}
+
+/// Rewrites a diff that the official chain refuses, if it has one clear meaning and then applies.
+pub fn repair(tree: &Tree, diff: &str) -> Result<Option<Repaired>> {
+    if apply(tree, diff)?.is_ok() {
+        return Ok(None);
+    }
+    match outcome(repair::rewrite(tree, diff.as_bytes()))? {
+        Ok(Some(repaired)) if apply(tree, &repaired.diff)?.is_ok() => Ok(Some(repaired)),
+        _ => Ok(None),
+    }
+}
+
+/// Separates our own failures from the patch's.
+fn outcome<T>(work: Work<T>) -> Result<Result<T, Rejection>> {
+    match work {
+        Ok(value) => Ok(Ok(value)),
+        Err(Stop::Rejected(rejection)) => Ok(Err(rejection)),
+        Err(Stop::TooCostly) => {
+            Ok(Err(Rejection::new("the patch is too large, or takes too much searching to place; make it smaller")))
+        }
+        Err(Stop::Failed(error)) => Err(error),
+    }
+}

@@ -1,0 +1,71 @@
+//! Limits on the work that one patch may cause. They count, and never read a clock, so verdicts repeat.
+
+use std::cell::Cell;
+
+use super::Rejection;
+use crate::error::Error;
+
+/// Why applying ended early.
+#[derive(Debug)]
+pub enum Stop {
+    /// One command refuses the patch; the next may take it.
+    Rejected(Rejection),
+    TooCostly,
+    Failed(Error),
+}
+
+pub type Work<T> = Result<T, Stop>;
+
+impl From<Rejection> for Stop {
+    fn from(rejection: Rejection) -> Self {
+        Self::Rejected(rejection)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// Catches a rejection, and lets the other reasons to stop pass.
+pub fn attempt<T>(work: Work<T>) -> Work<Result<T, Rejection>> {
+    match work {
+        Ok(value) => Ok(Ok(value)),
+        Err(Stop::Rejected(rejection)) => Ok(Err(rejection)),
+        Err(stop) => Err(stop),
+    }
+}
+
+pub struct Budget {
+    steps: Cell<usize>,
+    bytes: Cell<usize>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { steps: Cell::new(200_000_000), bytes: Cell::new(1 << 30) }
+    }
+}
+
+impl Budget {
+    /// A step is about one comparison of two short lines.
+    pub fn steps(&self, count: usize) -> Work<()> {
+        spend(&self.steps, count)
+    }
+
+    /// Content that is about to be held or scanned.
+    pub fn bytes(&self, count: usize) -> Work<()> {
+        spend(&self.bytes, count)
+    }
+
+    pub fn equal(&self, left: &[u8], right: &[u8]) -> Work<bool> {
+        self.steps(1 + left.len().min(right.len()) / 128)?;
+        Ok(left == right)
+    }
+}
+
+fn spend(left: &Cell<usize>, amount: usize) -> Work<()> {
+    left.set(left.get().checked_sub(amount).ok_or(Stop::TooCostly)?);
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Compiles `python.wasm` ahead of time, caches the result, and loads it.
+
+use std::hash::{Hash, Hasher};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use wasmtime::{Config, Engine, InstancePre, Module};
+
+use super::kernel::Program;
+use super::machine::{self, Guest};
+use super::{memory, rewrite};
+use crate::error::{Context, Result};
+use crate::store::{Bucket, Store};
+
+/// Raise when `rewrite` changes what it produces.
+const REWRITE_VERSION: u32 = 1;
+/// Native frames vary by target, so this is far more than Python's recursion limit lets a guest use.
+const WASM_STACK: usize = 64 << 20;
+const HOST_STACK: usize = 4 << 20;
+
+/// Names a compiled runtime in the cache.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Compiled {
+    /// The hash of `python.wasm`, which is equal on every machine.
+    pub wasm_hash: String,
+    name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Layout {
+    image_address: u32,
+    heap_base: u32,
+}
+
+/// A runtime, ready to start processes and threads from.
+pub struct Interpreter {
+    pub instances: InstancePre<Guest>,
+    pub program: Arc<Program>,
+}
+
+fn engine() -> Result<Engine> {
+    let mut config = Config::new();
+    config
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(WASM_STACK + HOST_STACK)
+        .with_host_memory(Arc::new(memory::OfferedMemory))
+        .memory_init_cow(false)
+        .memory_may_move(false)
+        .memory_reservation(memory::RESERVATION as u64)
+        .memory_guard_size(memory::GUARD as u64)
+        .table_lazy_init(false)
+        .native_unwind_info(cfg!(windows))
+        .generate_address_map(false);
+    // Lets `perf` name the interpreter's functions.
+    if std::env::var_os("SWEGRADE_PERF_MAP").is_some() {
+        config.profiler(wasmtime::ProfilingStrategy::PerfMap);
+    }
+    Engine::new(&config).context("starting wasmtime")
+}
+
+/// Compiles the module at `path` for this machine, unless that has been done.
+pub fn compile(store: &Store, path: &Path) -> Result<Compiled> {
+    let engine = engine()?;
+    let wasm = fs_err::read(path)?;
+    let wasm_hash = blake3::hash(&wasm).to_hex()[..32].to_owned();
+    let mut settings = std::hash::DefaultHasher::new();
+    (REWRITE_VERSION, engine.precompile_compatibility_hash()).hash(&mut settings);
+    let name = format!("{wasm_hash}-{:016x}", settings.finish());
+    store.get_or_make(Bucket::Compiled, &format!("{name}.cwasm"), || {
+        let label = "Compiling Python for this machine";
+        store.progress.report(label, 0, 1);
+        let rewritten = rewrite::rewrite(&wasm)?;
+        let layout = Layout { image_address: rewritten.image_address, heap_base: rewritten.heap_base };
+        store.write(Bucket::Compiled, &format!("{name}.image"), &rewritten.image)?;
+        store.write(Bucket::Compiled, &format!("{name}.json"), &serde_json::to_vec(&layout).context(label)?)?;
+        let code = engine.precompile_module(&rewritten.wasm).context(format_args!("compiling {}", path.display()));
+        store.progress.report(label, 1, 1);
+        code
+    })?;
+    Ok(Compiled { wasm_hash, name })
+}
+
+pub fn load(store: &Store, compiled: &Compiled) -> Result<Interpreter> {
+    let path = |ending: &str| store.path(Bucket::Compiled, &format!("{}.{ending}", compiled.name));
+    let damaged = || format!("loading {} (delete it to have it rebuilt)", path("cwasm").display());
+    let engine = engine()?;
+    // SAFETY: only `compile` writes here, from wasmtime's own output, and entries never change once they appear.
+    let module = unsafe { Module::deserialize_file(&engine, path("cwasm")) }.context(damaged())?;
+    let layout: Layout = serde_json::from_slice(&fs_err::read(path("json")).context(damaged())?).context(damaged())?;
+    let image = fs_err::File::open(path("image")).context(damaged())?.into_parts().0;
+    Ok(Interpreter {
+        instances: machine::link(&engine, &module).context("linking python.wasm to the kernel")?,
+        program: Arc::new(Program { image, image_address: layout.image_address, heap_base: layout.heap_base }),
+    })
+}

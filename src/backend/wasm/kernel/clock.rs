@@ -1,0 +1,188 @@
+//! Virtual time and the work budget. Time passes by counted work, and jumps when every thread sleeps.
+
+use std::time::Duration;
+
+use super::Kernel;
+use super::abi::NANOS;
+use super::errno::{EINTR, EINVAL, Fault, Sys};
+use super::signal::SIGALRM;
+use crate::backend::Ending;
+use crate::backend::wasm::job::Budget;
+
+/// Every run starts at 2025-01-15 12:00:00 UTC.
+pub const START: u64 = 1_736_942_400 * NANOS;
+const UPTIME_AT_START: u64 = 1000 * NANOS;
+const TICK_NANOS: u64 = 100;
+const CALL_NANOS: u64 = 1000;
+const TIMER_ABSTIME: u32 = 1;
+
+pub struct Clock {
+    /// Nanoseconds since the run began. Deadlines are in these terms.
+    pub elapsed: u64,
+    ticks: u64,
+    idle: u64,
+    budget: Budget,
+}
+
+#[derive(Clone, Copy)]
+pub struct Alarm {
+    pub deadline: u64,
+    interval: u64,
+}
+
+impl Clock {
+    pub fn new(budget: Budget) -> Self {
+        Self { elapsed: 0, ticks: 0, idle: 0, budget }
+    }
+}
+
+fn timeval(nanos: u64) -> [u32; 2] {
+    [(nanos / NANOS) as u32, (nanos % NANOS / 1000) as u32]
+}
+
+impl Kernel {
+    pub fn ticks(&self) -> u64 {
+        self.clock.ticks
+    }
+
+    pub fn idle(&self) -> Duration {
+        Duration::from_nanos(self.clock.idle)
+    }
+
+    pub(super) fn charge_call(&mut self) {
+        self.charge(CALL_NANOS);
+    }
+
+    fn charge(&mut self, nanos: u64) {
+        self.clock.elapsed += nanos;
+        self.fs.now = START + self.clock.elapsed;
+        self.thread_mut().cpu += nanos;
+        self.process_mut().cpu += nanos;
+    }
+
+    pub(super) fn sys_tick(&mut self, count: u32) -> Sys {
+        self.clock.ticks += u64::from(count);
+        self.charge(u64::from(count) * TICK_NANOS);
+        if self.clock.ticks > self.clock.budget.ticks {
+            self.end(Ok(Ending::OutOfTime));
+        }
+        self.fire_alarms();
+        self.sys_sched_yield()
+    }
+
+    pub(super) fn sleep_until(&mut self, deadline: u64) {
+        let nanos = deadline.saturating_sub(self.clock.elapsed);
+        self.clock.idle = self.clock.idle.saturating_add(nanos);
+        if self.idle() > self.clock.budget.idle {
+            return self.end(Ok(Ending::OutOfTime));
+        }
+        self.clock.elapsed += nanos;
+    }
+
+    pub(super) fn read_clock(&self, clock: u32) -> Sys<u64> {
+        match clock {
+            0 | 5 | 11 => Ok(START + self.clock.elapsed),
+            1 | 4 | 6 | 7 => Ok(UPTIME_AT_START + self.clock.elapsed),
+            2 => Ok(self.process().cpu),
+            // Negative ids are threads' clocks.
+            3 | 0x8000_0000.. => Ok(self.thread().cpu),
+            _ => Err(EINVAL),
+        }
+    }
+
+    pub(super) fn sys_clock_gettime(&mut self, clock: u32, time: u32) -> Sys {
+        let now = self.read_clock(clock)?;
+        self.store_longs(time, &[now / NANOS, now % NANOS])
+    }
+
+    pub(super) fn sys_clock_getres(&mut self, clock: u32, resolution: u32) -> Sys {
+        self.read_clock(clock)?;
+        if resolution == 0 { Ok(0) } else { self.store_longs(resolution, &[0, 1]) }
+    }
+
+    pub(super) fn sys_clock_nanosleep(&mut self, clock: u32, flags: u32, request: u32, remaining: u32) -> Sys {
+        let (time, now) = (self.load_timeout(request)?.ok_or(EINVAL)?, self.read_clock(clock)?);
+        let absolute = flags & TIMER_ABSTIME != 0;
+        match self.wait(Some(if absolute { time.saturating_sub(now) } else { time })) {
+            Err(EINTR) if remaining != 0 && !absolute => {
+                let left = self.thread().wait.deadline.unwrap_or(0).saturating_sub(self.clock.elapsed);
+                self.store_longs(remaining, &[left / NANOS, left % NANOS]).and(Err(EINTR))
+            }
+            waited => waited.map(|()| 0),
+        }
+    }
+
+    /// Sets the real-time interval timer if `new` is given, and reports its former state at `old`.
+    pub(super) fn sys_setitimer(&mut self, which: u32, new: u32, old: u32) -> Sys {
+        match which {
+            0 => {}
+            1 | 2 => return self.unsupported("setitimer on CPU time", EINVAL),
+            _ => return Err(EINVAL),
+        }
+        let (now, former) = (self.clock.elapsed, self.process().alarm);
+        if new != 0 {
+            let words = self.load_words::<4>(new)?;
+            if words.iter().any(|word| (*word as i32) < 0) || words[1].max(words[3]) >= 1_000_000 {
+                return Err(EINVAL);
+            }
+            let [interval, value] =
+                [0, 2].map(|index| u64::from(words[index]) * NANOS + u64::from(words[index + 1]) * 1000);
+            self.process_mut().alarm = (value != 0).then_some(Alarm { deadline: now + value, interval });
+        }
+        let (interval, left) = former.map_or((0, 0), |alarm| (alarm.interval, alarm.deadline.saturating_sub(now)));
+        if old == 0 { Ok(0) } else { self.store_words(old, &[timeval(interval), timeval(left)].concat()) }
+    }
+
+    pub(super) fn fire_alarms(&mut self) {
+        let now = self.clock.elapsed;
+        let mut due = Vec::new();
+        for (pid, process) in &mut self.processes {
+            if let Some(Alarm { interval, .. }) = process.alarm.take_if(|alarm| alarm.deadline <= now) {
+                process.alarm = (interval != 0).then_some(Alarm { deadline: now + interval, interval });
+                due.push(*pid);
+            }
+        }
+        for pid in due {
+            self.signal_process(pid, SIGALRM);
+        }
+    }
+
+    pub(super) fn sys_times(&mut self, buffer: u32) -> Sys {
+        let hundredths = |nanos: u64| (nanos / (NANOS / 100)) as u32;
+        if buffer != 0 {
+            self.store_words(buffer, &[hundredths(self.process().cpu), 0, hundredths(self.process().children_cpu), 0])?;
+        }
+        Ok(hundredths(UPTIME_AT_START + self.clock.elapsed))
+    }
+
+    pub(super) fn sys_getrusage(&mut self, who: u32, buffer: u32) -> Sys {
+        let cpu = match who as i32 {
+            -1 => self.process().children_cpu,
+            0 => self.process().cpu,
+            1 => self.thread().cpu,
+            _ => return Err(EINVAL),
+        };
+        self.store_usage(buffer, cpu)
+    }
+
+    pub(super) fn store_usage(&self, buffer: u32, cpu: u64) -> Sys {
+        let mut usage = [0; 18];
+        usage[..2].copy_from_slice(&timeval(cpu));
+        self.store_words(buffer, &usage)
+    }
+
+    /// Parks the call, or succeeds once `timeout` has passed since it first waited. A signal interrupts it.
+    pub(super) fn wait(&mut self, timeout: Option<u64>) -> Sys<()> {
+        let now = self.clock.elapsed;
+        if let Some(timeout) = timeout
+            && *self.thread_mut().wait.deadline.get_or_insert(now.saturating_add(timeout)) <= now
+        {
+            return Ok(());
+        }
+        Err(self.park())
+    }
+
+    pub(super) fn park(&self) -> Fault {
+        if self.next_signal().is_some() { EINTR } else { Fault::Park }
+    }
+}

@@ -1,0 +1,206 @@
+//! Starting programs. The only machine code there is is the interpreter; everything else has a `#!` line.
+
+use std::collections::BTreeMap;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use super::abi::at;
+use super::descriptor::{Descriptor, O_RDWR, Object};
+use super::errno::{E2BIG, EACCES, EFAULT, ELOOP, ENOENT, ENOEXEC, Fault, Sys};
+use super::fs::{Follow, Ino, ROOT};
+use super::process::{INIT, Process};
+use super::schedule::{Launch, State, Thread};
+use super::space::Space;
+use super::{Kernel, Pid};
+use crate::backend::wasm::world::TESTBED;
+use crate::error::Result;
+
+/// A file that starts with wasm's magic number stands for the interpreter.
+const INTERPRETER: &[u8] = b"\0asm";
+const MOST_NESTED_SCRIPTS: usize = 5;
+const LONGEST_ARGUMENT: u32 = 128 << 10;
+const LONGEST_COMMAND: usize = 2 << 20;
+
+/// Programs on the official images' path that tests might look for. Any that we lack is a gap.
+const OFFICIAL_PROGRAMS: &str = "ar as awk basename bash bzip2 c++ cat cc chmod cmp conda cp cpp curl cut date diff \
+    dirname du echo env false file find g++ gcc git grep gunzip gzip head hostname id jq kill ld ldd ln locale ls make \
+    mkdir mktemp more mv nproc objdump openssl patch perl pip pip3 printf ps pwd readlink rm rmdir sed sh sleep sort \
+    sqlite3 stat stty tail tar tee test touch tput tr true uname uniq wc wget which whoami xargs xz yes";
+
+/// A forked child that has not run yet. Any number of identical processes can be started from it.
+pub struct Frozen {
+    space: Space,
+    launch: Launch,
+}
+
+impl Kernel {
+    /// Starts the process whose output is the run's and whose exit ends it.
+    pub fn start_command(&mut self, command: &[String], variables: &BTreeMap<String, String>) -> Result<()> {
+        let starting = |fault: Fault| fault.into_error(format_args!("starting `{}`", command.join(" ")));
+        let cwd = self.fs.resolve(ROOT, TESTBED.as_bytes(), Follow::Yes).map_err(starting)?;
+        let mut arguments: Vec<_> = command.iter().map(|argument| argument.clone().into_bytes()).collect();
+        let name = command.first().map_or("", String::as_str);
+        let folders = variables.get("PATH").filter(|_| !name.contains('/'));
+        let in_folders = folders.into_iter().flat_map(|path| path.split(':')).map(|dir| format!("{dir}/{name}"));
+        let mut candidates = in_folders.map(String::into_bytes);
+        let found = candidates.find(|path| self.fs.resolve(cwd, path, Follow::Yes).is_ok());
+        match self.interpret(cwd, found.unwrap_or_else(|| name.into()), &mut arguments) {
+            // A patch can delete or break the test script. A shell would say so and carry on.
+            Err(fault @ Fault::Errno(_)) => {
+                let (why, status) =
+                    if fault == ENOENT { ("No such file or directory", 127) } else { ("cannot execute", 126) };
+                self.note_missing_program(format!("/usr/bin/{name}").as_bytes());
+                self.output.append(format!("{name}: {why}\n").as_bytes()).map_err(starting)?;
+                self.end(Ok(crate::backend::Ending::Exited(status)));
+                return Ok(());
+            }
+            other => other.map_err(starting)?,
+        }
+        let space = Space::new(&self.program).map_err(starting)?;
+        let launch = first_thread(&space);
+        let process = self.add_command(space, launch, [Object::Null, Object::Console, Object::Console]);
+        (process.cwd, process.arguments) = (cwd, arguments);
+        process.environment = variables.iter().map(|(name, value)| format!("{name}={value}").into_bytes()).collect();
+        Ok(())
+    }
+
+    /// Lets the command run on unheard, so that another can be started.
+    pub fn send_to_background(&mut self) {
+        while let Some(file) = self.files.find(|file| matches!(file.object, Object::Console)) {
+            self.files[file].object = Object::Null;
+        }
+        self.command = 0;
+    }
+
+    fn add_command(&mut self, space: Space, launch: Launch, streams: [Object; 3]) -> &mut Process {
+        let pid = self.new_pid();
+        self.command = pid;
+        self.threads.insert(pid, Thread::new(pid, launch, 0));
+        let open = |object| Descriptor { file: self.open_file(object, O_RDWR), close_on_exec: false };
+        let process = Process {
+            parent: INIT,
+            group: pid,
+            session: pid,
+            descriptors: (0..).zip(streams.map(open)).collect(),
+            space: self.spaces.insert(space),
+            cwd: ROOT,
+            umask: 0o022,
+            limits: Default::default(),
+            arguments: Vec::new(),
+            environment: Vec::new(),
+            actions: Default::default(),
+            pending_signals: 0,
+            alarm: None,
+            cpu: 0,
+            children_cpu: 0,
+            holds_parent: false,
+            status: None,
+        };
+        self.processes.entry(pid).or_insert(process)
+    }
+
+    fn unstarted_fork(&self) -> Option<(Pid, &Launch)> {
+        self.threads.values().find_map(|thread| match &thread.state {
+            State::Starting(launch) if thread.pid != self.command => Some((thread.pid, launch)),
+            _ => None,
+        })
+    }
+
+    pub fn has_forked(&self) -> bool {
+        self.unstarted_fork().is_some()
+    }
+
+    pub fn freeze_fork(&self) -> Option<Frozen> {
+        let (pid, launch) = self.unstarted_fork()?;
+        Some(Frozen { space: self.spaces[self.processes[&pid].space].clone(), launch: launch.clone() })
+    }
+
+    /// Starts a copy of `frozen` as the command, with `input` to read. Only its standard output is kept.
+    pub fn thaw(&mut self, frozen: &Frozen, input: Bytes) -> Result<()> {
+        let stack_top = frozen.launch.entry.map_or(0, |entry| entry.stack_top);
+        let space = frozen.space.duplicate(stack_top).map_err(|fault| fault.into_error("copying a process"))?;
+        let launch = Launch { memory: space.memory.clone(), ..frozen.launch.clone() };
+        let input = Object::Node(self.fs.nameless_file(input));
+        self.add_command(space, launch, [input, Object::Console, Object::Null]);
+        Ok(())
+    }
+
+    pub(super) fn sys_execve(&mut self, path: u32, arguments: u32, environment: u32) -> Sys {
+        let (path, mut arguments) = (self.load_path(path)?, self.load_strings(arguments)?);
+        let environment = self.load_strings(environment)?;
+        self.note_missing_program(&path);
+        self.interpret(self.process().cwd, path, &mut arguments)?;
+        let space = Space::new(&self.program)?;
+        let Thread { pid, blocked_signals, .. } = *self.thread();
+        let thread = Thread::new(pid, first_thread(&space), blocked_signals);
+        let space = self.spaces.insert(space);
+
+        let process = self.process_mut();
+        let former_space = std::mem::replace(&mut process.space, space);
+        (process.arguments, process.environment, process.holds_parent) = (arguments, environment, false);
+        process.actions.forget_handlers();
+        let closing: Vec<_> = process.descriptors.extract_if(.., |_, descriptor| descriptor.close_on_exec).collect();
+        for (_, descriptor) in closing {
+            self.close_descriptor(pid, descriptor);
+        }
+        self.drop_space_if_unused(former_space);
+        self.remove_threads_of(pid);
+        self.threads.insert(pid, thread);
+        Err(Fault::Gone)
+    }
+
+    /// Follows `#!` lines from `path` to the interpreter, rewriting `arguments` as Linux does.
+    fn interpret(&mut self, cwd: Ino, mut path: Vec<u8>, arguments: &mut Vec<Vec<u8>>) -> Sys<()> {
+        for _ in 0..MOST_NESTED_SCRIPTS {
+            let ino = self.fs.resolve(cwd, &path, Follow::Yes)?;
+            if !self.fs[ino].is_regular() || self.fs[ino].mode & 0o111 == 0 {
+                return Err(EACCES);
+            }
+            let start = self.fs.read_at(ino, 0, 256)?;
+            if start.starts_with(INTERPRETER) {
+                return Ok(());
+            }
+            let line = start.strip_prefix(b"#!").ok_or(ENOEXEC)?.split_str("\n").next().unwrap_or_default();
+            let is_blank = |character| matches!(character, ' ' | '\t');
+            let line = line.trim_with(is_blank);
+            let (program, option) = line.split_at(line.find_byteset(b" \t").unwrap_or(line.len()));
+            let option = Some(option.trim_with(is_blank).to_vec()).filter(|option| !option.is_empty());
+            let script = std::mem::replace(&mut path, program.to_vec());
+            arguments
+                .splice(..arguments.len().min(1), [Some(path.clone()), option, Some(script)].into_iter().flatten());
+            self.note_missing_program(&path);
+        }
+        Err(ELOOP)
+    }
+
+    fn load_strings(&self, list: u32) -> Sys<Vec<Vec<u8>>> {
+        let (mut strings, mut total) = (Vec::new(), 0);
+        while list != 0
+            && let address @ 1.. = self.load_u32(at(list, strings.len() as u32 * 4))?
+        {
+            let string = self.memory().read_string(address, LONGEST_ARGUMENT).ok_or(EFAULT)?;
+            total += string.len() + 5;
+            if string.len() == LONGEST_ARGUMENT as usize || total > LONGEST_COMMAND {
+                return Err(E2BIG);
+            }
+            strings.push(string);
+        }
+        Ok(strings)
+    }
+
+    /// Records a gap if `path` is where an official image has a program that we have nowhere.
+    pub(super) fn note_missing_program(&mut self, path: &[u8]) {
+        let Some(name) = path.strip_prefix(b"/usr/bin/").or(path.strip_prefix(b"/bin/")) else { return };
+        let Some(name) = OFFICIAL_PROGRAMS.split(' ').find(|program| program.as_bytes() == name) else { return };
+        let folders = ["", "/usr", crate::backend::PREFIX];
+        if !folders.iter().any(|dir| self.fs.resolve(ROOT, format!("{dir}/bin/{name}").as_bytes(), Follow::Yes).is_ok())
+        {
+            self.record_gap(format!("program {name}"));
+        }
+    }
+}
+
+fn first_thread(space: &Space) -> Launch {
+    Launch { memory: space.memory.clone(), stack_limit: space.stack_limit(0), entry: None }
+}

@@ -1,0 +1,147 @@
+//! From paths to inodes.
+
+use bstr::ByteSlice;
+
+use super::inode::Node;
+use super::{FileSystem, Ino, ROOT};
+use crate::backend::wasm::kernel::Kernel;
+use crate::backend::wasm::kernel::errno::{EINVAL, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, ERANGE, Sys};
+
+pub const AT_FDCWD: u32 = -100i32 as u32;
+pub const AT_SYMLINK_NOFOLLOW: u32 = 0x100;
+pub const AT_EMPTY_PATH: u32 = 0x1000;
+const NAME_MAX: usize = 255;
+const MOST_SYMLINKS: u32 = 40;
+
+/// Whether a symlink at the end of a path is followed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Follow {
+    Yes,
+    No,
+}
+
+/// Where a path leads: a name in a folder, and what has that name now.
+pub struct Slot {
+    pub dir: Ino,
+    pub name: Vec<u8>,
+    pub ino: Option<Ino>,
+    /// The path ended in a slash.
+    pub wants_dir: bool,
+}
+
+impl Slot {
+    /// The path ended in `.` or `..`, or was `/`, so there is no entry to remove or replace.
+    pub fn is_unnamed(&self) -> bool {
+        matches!(self.name.as_slice(), b"" | b"." | b"..")
+    }
+}
+
+impl FileSystem {
+    pub fn resolve(&mut self, start: Ino, path: &[u8], follow: Follow) -> Sys<Ino> {
+        let slot = self.locate(start, path, if path.ends_with(b"/") { Follow::Yes } else { follow })?;
+        self.occupant(&slot)
+    }
+
+    pub(super) fn occupant(&self, slot: &Slot) -> Sys<Ino> {
+        let ino = slot.ino.ok_or(ENOENT)?;
+        if slot.wants_dir && !self[ino].is_dir() { Err(ENOTDIR) } else { Ok(ino) }
+    }
+
+    pub fn locate(&mut self, start: Ino, path: &[u8], follow: Follow) -> Sys<Slot> {
+        self.walk(start, path, follow, &mut 0)
+    }
+
+    fn walk(&mut self, start: Ino, path: &[u8], follow: Follow, symlinks: &mut u32) -> Sys<Slot> {
+        let start = match path.first() {
+            None => return Err(ENOENT),
+            Some(b'/') => ROOT,
+            Some(_) => start,
+        };
+        let mut slot = Slot { dir: start, name: Vec::new(), ino: Some(start), wants_dir: false };
+        let mut names = path.split_str("/").filter(|name| !name.is_empty()).peekable();
+        while let Some(name) = names.next() {
+            slot.dir = slot.ino.ok_or(ENOENT)?;
+            let dir = self.dir(slot.dir)?;
+            slot.ino = match name {
+                b"." => Some(slot.dir),
+                b".." => Some(dir.parent),
+                _ if name.len() > NAME_MAX => return Err(ENAMETOOLONG),
+                _ => dir.entries.get(name).copied(),
+            };
+            name.clone_into(&mut slot.name);
+            if let Some(link) = slot.ino.filter(|ino| matches!(self[*ino].node, Node::Symlink(_)))
+                && (follow == Follow::Yes || names.peek().is_some())
+            {
+                *symlinks += 1;
+                if *symlinks > MOST_SYMLINKS {
+                    return Err(ELOOP);
+                }
+                slot = self.walk(slot.dir, &self.whole(link)?, Follow::Yes, symlinks)?;
+            }
+        }
+        slot.wants_dir |= path.ends_with(b"/");
+        Ok(slot)
+    }
+
+    fn path_of(&mut self, mut dir: Ino) -> Sys<Vec<u8>> {
+        let mut path = Vec::new();
+        while dir != ROOT {
+            let parent = self.dir(dir)?.parent;
+            let (name, _) = self.dir(parent)?.entries.iter().find(|(_, ino)| **ino == dir).ok_or(ENOENT)?;
+            path = [b"/", name.as_slice(), &path].concat();
+            dir = parent;
+        }
+        Ok(if path.is_empty() { b"/".to_vec() } else { path })
+    }
+}
+
+impl Kernel {
+    /// Where a relative path starts. An absolute one ignores the descriptor, even a bad one.
+    fn start_of(&self, dir_fd: u32, path: &[u8]) -> Sys<Ino> {
+        if dir_fd == AT_FDCWD || path.starts_with(b"/") {
+            return Ok(self.process().cwd);
+        }
+        self.files[self.file_of(dir_fd)?].node().ok_or(ENOTDIR)
+    }
+
+    pub fn slot_at(&mut self, dir_fd: u32, path: u32, follow: Follow) -> Sys<Slot> {
+        let path = self.load_path(path)?;
+        self.fs.locate(self.start_of(dir_fd, &path)?, &path, follow)
+    }
+
+    /// The inode that a call of the `*at` family names, under its `AT_` flags.
+    pub fn node_at(&mut self, dir_fd: u32, path: u32, flags: u32) -> Sys<Ino> {
+        let path = self.load_path(path)?;
+        let start = self.start_of(dir_fd, &path)?;
+        if path.is_empty() && flags & AT_EMPTY_PATH != 0 {
+            return Ok(start);
+        }
+        let follow = if flags & AT_SYMLINK_NOFOLLOW != 0 { Follow::No } else { Follow::Yes };
+        self.fs.resolve(start, &path, follow).inspect_err(|_| self.note_missing_program(&path))
+    }
+
+    pub fn path_node(&mut self, path: u32) -> Sys<Ino> {
+        self.node_at(AT_FDCWD, path, 0)
+    }
+
+    pub fn descriptor_node(&self, fd: u32) -> Sys<Ino> {
+        self.files[self.file_of(fd)?].node().ok_or(EINVAL)
+    }
+
+    pub fn writable_node(&self, fd: u32) -> Sys<Ino> {
+        let file = &self.files[self.file_of(fd)?];
+        file.node().filter(|_| file.writable()).ok_or(EINVAL)
+    }
+
+    pub fn sys_chdir(&mut self, ino: Ino) -> Sys {
+        self.fs.dir(ino)?;
+        self.process_mut().cwd = ino;
+        Ok(0)
+    }
+
+    pub fn sys_getcwd(&mut self, buffer: u32, size: u32) -> Sys {
+        let mut path = self.fs.path_of(self.process().cwd)?;
+        path.push(0);
+        if path.len() > size as usize { Err(ERANGE) } else { self.store(buffer, &path).and(Ok(path.len() as u32)) }
+    }
+}

@@ -1,0 +1,168 @@
+//! A small deterministic Linux: the guest's whole world.
+//!
+//! It speaks Linux's 32-bit generic system call ABI (the one riscv32 uses). Nothing here reads the host's clock,
+//! randomness or files, or iterates in hash order. A call that must wait returns [`Fault::Park`], and the scheduler
+//! makes it again later, so each call is written as "finish now if you can".
+
+mod abi;
+mod clock;
+mod descriptor;
+mod dispatch;
+mod errno;
+mod exec;
+mod fs;
+mod futex;
+mod io;
+mod net;
+mod pipe;
+mod poll;
+mod process;
+mod schedule;
+mod signal;
+mod space;
+mod system;
+mod table;
+mod wasi;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bstr::BString;
+use bytes::Bytes;
+pub use dispatch::Call;
+pub use exec::Frozen;
+pub use fs::{Access, FileSystem};
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::SeedableRng;
+pub use schedule::{Launch, Next};
+pub use system::HOST_NAME;
+pub use wasi::Strings;
+
+use self::errno::{Fault, Sys};
+use self::table::Table;
+use super::job::Budget;
+use crate::backend::Ending;
+use crate::error::Result;
+use crate::tree::NodeId;
+
+pub type Tid = u32;
+type Pid = u32;
+
+const OUTPUT_LIMIT: usize = 64 << 20;
+const MOST_GAPS: usize = 100;
+
+/// The initial memory of the one program that the kernel can start.
+pub struct Program {
+    pub image: std::fs::File,
+    pub image_address: u32,
+    pub heap_base: u32,
+}
+
+pub trait BytecodeSource: Send {
+    /// The compiled form of the content that `id` names, or nothing (empty) if the guest must compile it.
+    fn bytecode(&self, id: NodeId, in_project: bool, source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes>;
+}
+
+/// What a run has printed.
+#[derive(Clone, Default)]
+pub struct Output(Arc<Mutex<Vec<u8>>>);
+
+impl Output {
+    pub fn take(&self) -> BString {
+        std::mem::take(&mut *self.lock()).into()
+    }
+
+    fn append(&self, bytes: &[u8]) -> Sys<()> {
+        let mut output = self.lock();
+        let room = OUTPUT_LIMIT - output.len();
+        output.extend_from_slice(&bytes[..bytes.len().min(room)]);
+        if bytes.len() > room { Err(Fault::Limit("64 MiB of output")) } else { Ok(()) }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Kernel {
+    program: Arc<Program>,
+    bytecode: Option<Box<dyn BytecodeSource>>,
+    output: Output,
+    clock: clock::Clock,
+    random: ChaCha8Rng,
+    gaps: BTreeSet<String>,
+
+    fs: FileSystem,
+    files: Table<descriptor::OpenFile>,
+    locks: Vec<fs::Lock>,
+    pipes: Table<pipe::Pipe>,
+    sockets: Table<net::Socket>,
+    spaces: Table<space::Space>,
+    processes: BTreeMap<Pid, process::Process>,
+    threads: BTreeMap<Tid, schedule::Thread>,
+    futex_waiters: Vec<futex::Waiter>,
+
+    /// The thread whose call is being served.
+    current: Tid,
+    last_pid: Pid,
+    /// The process whose exit ends the run.
+    command: Pid,
+    ended_threads: Vec<Tid>,
+    /// A parked call moved some data without finishing, which may let another finish.
+    stirred: bool,
+    ending: Option<Result<Ending>>,
+}
+
+impl Kernel {
+    pub fn new(
+        program: Arc<Program>,
+        fs: FileSystem,
+        output: Output,
+        budget: Budget,
+        bytecode: Option<Box<dyn BytecodeSource>>,
+    ) -> Self {
+        Self {
+            program,
+            bytecode,
+            output,
+            clock: clock::Clock::new(budget),
+            random: ChaCha8Rng::seed_from_u64(0),
+            gaps: BTreeSet::new(),
+            fs,
+            files: Table::default(),
+            locks: Vec::new(),
+            pipes: Table::default(),
+            sockets: Table::default(),
+            spaces: Table::default(),
+            processes: BTreeMap::new(),
+            threads: BTreeMap::new(),
+            futex_waiters: Vec::new(),
+            current: 0,
+            last_pid: 99,
+            command: 0,
+            ended_threads: Vec::new(),
+            stirred: false,
+            ending: None,
+        }
+    }
+
+    pub fn gaps(&self) -> BTreeSet<String> {
+        self.gaps.clone()
+    }
+
+    fn record_gap(&mut self, gap: impl Into<String>) {
+        if self.gaps.len() < MOST_GAPS {
+            self.gaps.insert(gap.into());
+        }
+    }
+
+    /// Records that Linux has something we lack, and fails the call.
+    fn unsupported<T>(&mut self, what: impl std::fmt::Display, error: Fault) -> Sys<T> {
+        self.record_gap(format!("call {what}"));
+        Err(error)
+    }
+
+    fn end(&mut self, ending: Result<Ending>) {
+        self.ending.get_or_insert(ending);
+    }
+}

@@ -1,0 +1,216 @@
+//! Address spaces: the heap grows up from the program's data, and mappings are placed down from the top.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::errno::{EACCES, EFAULT, EINVAL, ENODEV, ENOMEM, Fault, Sys};
+use super::fs::Ino;
+use super::table::Id;
+use super::{Kernel, Program};
+use crate::backend::wasm::memory::{Memory, PAGE, SIZE};
+
+const PROT_WRITE: u32 = 2;
+const MAP_SHARED: u32 = 1;
+const MAP_FIXED: u32 = 0x10;
+const MAP_ANONYMOUS: u32 = 0x20;
+const MREMAP_MAYMOVE: u32 = 1;
+const MMAP2_UNIT: u64 = 4096;
+/// Leaf functions use stack without moving its pointer, so the limit sits this far above a stack's end.
+const STACK_MARGIN: u32 = 8192;
+const OUT_OF_MEMORY: &str = "limit 2 GiB of address space";
+
+#[derive(Clone)]
+pub struct Space {
+    pub memory: Arc<Memory>,
+    /// Where the data starts; the main stack lies below.
+    data: u32,
+    heap: u32,
+    heap_end: u32,
+    /// Length by address.
+    mappings: BTreeMap<u32, u32>,
+    shared: Vec<SharedMapping>,
+}
+
+/// Processes never run at once, so sharing is copying: out at each system call, and in when it returns.
+#[derive(Clone)]
+struct SharedMapping {
+    address: u32,
+    length: u32,
+    ino: Ino,
+    offset: u64,
+    /// The content when memory and file last agreed, to tell which of them has changed since.
+    agreed: Vec<u8>,
+}
+
+/// What an address refers to, which is the same for all processes that share it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Private(Id<Space>, u32),
+    Shared(Ino, u64),
+}
+
+impl Space {
+    pub fn new(program: &Program) -> Sys<Self> {
+        let (data, heap) = (program.image_address, program.heap_base.next_multiple_of(PAGE));
+        let memory = Memory::new(heap)?;
+        memory.map_image(data, &program.image)?;
+        Ok(Self { memory: Arc::new(memory), data, heap, heap_end: heap, mappings: BTreeMap::new(), shared: Vec::new() })
+    }
+
+    /// A copy for a child whose stack begins at `stack_top`; nothing below that on the main stack is live.
+    pub fn duplicate(&self, stack_top: u32) -> Sys<Self> {
+        let memory = Memory::new(self.heap)?;
+        let start = if stack_top < self.data { stack_top.saturating_sub(STACK_MARGIN) } else { 0 };
+        for (address, length) in self.mappings.clone().into_iter().chain([(start, self.heap_end - start)]) {
+            self.memory.copy_to(&memory, address, length).ok_or(EFAULT)?;
+        }
+        Ok(Self { memory: Arc::new(memory), ..self.clone() })
+    }
+
+    /// The lowest address that a stack starting at `top` may use.
+    pub fn stack_limit(&self, top: u32) -> u32 {
+        self.mappings.range(..top).next_back().map_or(PAGE, |(start, _)| start + STACK_MARGIN)
+    }
+
+    fn allocate(&mut self, length: u32) -> Option<u32> {
+        let length = length.checked_next_multiple_of(PAGE)?;
+        // The last page stays free, so that no pointer just past a mapping is negative.
+        let mut ceiling = SIZE - PAGE;
+        for (start, size) in self.mappings.iter().rev() {
+            if ceiling - (start + size) >= length {
+                break;
+            }
+            ceiling = *start;
+        }
+        let address = ceiling.checked_sub(length).filter(|address| *address >= self.heap_end)?;
+        self.mappings.insert(address, length);
+        Some(address)
+    }
+}
+
+impl Kernel {
+    pub(super) fn space(&mut self) -> &mut Space {
+        let id = self.process().space;
+        &mut self.spaces[id]
+    }
+
+    pub(super) fn place(&self, address: u32) -> Place {
+        let id = self.process().space;
+        let shared = self.spaces[id].shared.iter().find(|map| address.wrapping_sub(map.address) < map.length);
+        shared.map_or(Place::Private(id, address), |map| {
+            Place::Shared(map.ino, map.offset + u64::from(address - map.address))
+        })
+    }
+
+    pub(super) fn sys_brk(&mut self, end: u32) -> Sys {
+        let space = self.space();
+        let (former, ceiling) = (space.heap_end, space.mappings.keys().next().copied().unwrap_or(SIZE - PAGE));
+        if end > ceiling {
+            self.record_gap(OUT_OF_MEMORY);
+        }
+        let space = self.space();
+        if !(space.heap..=ceiling).contains(&end) {
+            return Ok(former);
+        }
+        space.heap_end = end;
+        self.store(end, &vec![0; former.saturating_sub(end) as usize]).and(Ok(end))
+    }
+
+    fn allocate(&mut self, length: u32) -> Sys {
+        self.space().allocate(length).ok_or_else(|| {
+            self.record_gap(OUT_OF_MEMORY);
+            ENOMEM
+        })
+    }
+
+    pub(super) fn sys_mmap(&mut self, [_, length, protection, flags, fd, offset]: [u32; 6]) -> Sys {
+        if length == 0 {
+            return Err(EINVAL);
+        }
+        if flags & MAP_FIXED != 0 {
+            return Err(ENOMEM);
+        }
+        let shared = flags & MAP_SHARED != 0;
+        let (ino, offset) = if flags & MAP_ANONYMOUS == 0 {
+            let file = &self.files[self.file_of(fd)?];
+            if !file.readable() || shared && protection & PROT_WRITE != 0 && !file.writable() {
+                return Err(EACCES);
+            }
+            (file.regular_file(&self.fs).ok_or(ENODEV)?, u64::from(offset) * MMAP2_UNIT)
+        } else if shared {
+            let ino = self.fs.nameless_file(Default::default());
+            self.fs.truncate(ino, length.into()).map_err(|_| ENOMEM)?;
+            (ino, 0)
+        } else {
+            return self.allocate(length);
+        };
+        let address = self.allocate(length)?;
+        let agreed = self.fs.read_at(ino, offset, length as usize)?;
+        self.store(address, &agreed)?;
+        if shared {
+            // Mappings are copied with their process, so the file is simply kept for the rest of the run.
+            self.fs.hold(ino);
+            self.space().shared.push(SharedMapping { address, length, ino, offset, agreed });
+        }
+        Ok(address)
+    }
+
+    /// Only whole mappings are ever removed; the guest's allocator never trims one.
+    pub(super) fn sys_munmap(&mut self, address: u32) -> Sys {
+        let space = self.space();
+        space.shared.retain(|mapping| mapping.address != address);
+        if let Some(length) = space.mappings.remove(&address) {
+            space.memory.release(address, length)?;
+        }
+        Ok(0)
+    }
+
+    pub(super) fn sys_mremap(&mut self, address: u32, old_length: u32, length: u32, flags: u32) -> Sys {
+        let reserved = *self.space().mappings.get(&address).ok_or(EFAULT)?;
+        let moved = match length {
+            0 => return Err(EINVAL),
+            _ if length <= reserved => address,
+            _ if flags & MREMAP_MAYMOVE != 0 => self.allocate(length)?,
+            _ => return Err(ENOMEM),
+        };
+        if let Some(mapping) = self.space().shared.iter_mut().find(|mapping| mapping.address == address) {
+            (mapping.address, mapping.length) = (moved, length);
+        }
+        if moved != address {
+            self.store(moved, &self.load(address, old_length.min(reserved))?)?;
+            self.sys_munmap(address)?;
+        }
+        Ok(moved)
+    }
+
+    pub(super) fn publish_shared_mappings(&mut self) {
+        self.for_shared_mappings(|memory, mapping, fs| {
+            let content = memory.read(mapping.address, mapping.agreed.len() as u32).ok_or(EFAULT)?;
+            if content != mapping.agreed {
+                let room = fs.size(mapping.ino)?.saturating_sub(mapping.offset) as usize;
+                fs.write_at(mapping.ino, mapping.offset, &content[..content.len().min(room)])?;
+                mapping.agreed = content;
+            }
+            Ok(())
+        });
+    }
+
+    pub(super) fn refresh_shared_mappings(&mut self) {
+        self.for_shared_mappings(|memory, mapping, fs| {
+            let content = fs.read_at(mapping.ino, mapping.offset, mapping.length as usize)?;
+            if content != mapping.agreed {
+                memory.write(mapping.address, &content).ok_or(EFAULT)?;
+                mapping.agreed = content;
+            }
+            Ok(())
+        });
+    }
+
+    fn for_shared_mappings(&mut self, act: fn(&Memory, &mut SharedMapping, &mut super::FileSystem) -> Sys<()>) {
+        let id = self.process().space;
+        let Space { memory, shared, .. } = &mut self.spaces[id];
+        if let Err(fault @ Fault::Host(_)) = shared.iter_mut().try_for_each(|map| act(memory, map, &mut self.fs)) {
+            self.end(Err(fault.into_error("sharing memory")));
+        }
+    }
+}

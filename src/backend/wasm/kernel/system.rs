@@ -1,0 +1,99 @@
+//! What the guest learns of its machine, which is always the same, and the calls that are ours alone.
+
+use rand_chacha::rand_core::RngCore;
+
+use super::Kernel;
+use super::errno::{EFAULT, EINVAL, ENOENT, EPERM, Sys};
+use super::fs::Follow;
+use crate::backend::wasm::memory::SIZE;
+
+pub const HOST_NAME: &str = "swegrade";
+/// Above one, because some suites skip their parallel tests otherwise.
+const CPUS: u32 = 4;
+const RLIMIT_STACK: usize = 3;
+const RLIMIT_NOFILE: usize = 7;
+const MOST_RANDOM_BYTES: u32 = 32 << 20;
+
+/// The soft and hard value of each resource limit. Only the one on descriptors has any effect.
+#[derive(Clone)]
+pub struct Limits([[u64; 2]; 16]);
+
+impl Default for Limits {
+    fn default() -> Self {
+        let mut limits = [[u64::MAX; 2]; 16];
+        limits[RLIMIT_STACK][0] = 8 << 20;
+        limits[RLIMIT_NOFILE] = [1024, 4096];
+        Self(limits)
+    }
+}
+
+impl Limits {
+    pub fn descriptors(&self) -> u32 {
+        self.0[RLIMIT_NOFILE][0] as u32
+    }
+}
+
+impl Kernel {
+    pub(super) fn sys_uname(&mut self, buffer: u32) -> Sys {
+        let fields = ["Linux", HOST_NAME, "6.1.0", "#1 SMP", "x86_64", "(none)"];
+        self.store(buffer, fields.map(|field| format!("{field:\0<65}")).concat().as_bytes())
+    }
+
+    pub(super) fn sys_sysinfo(&mut self, buffer: u32) -> Sys {
+        let mut info = [0; 16];
+        (info[4], info[5], info[13]) = (SIZE, SIZE / 2, 1);
+        self.store_words(buffer, &info)
+    }
+
+    pub(super) fn sys_sched_getaffinity(&mut self, size: u32, mask: u32) -> Sys {
+        if size < 4 { Err(EINVAL) } else { self.store_words(mask, &[(1 << CPUS) - 1]).and(Ok(4)) }
+    }
+
+    pub(super) fn sys_prlimit(&mut self, pid: u32, resource: u32, new: u32, old: u32) -> Sys {
+        let new = if new == 0 { None } else { Some([self.load_u64(new)?, self.load_u64(new.saturating_add(8))?]) };
+        let limit = self.named_process(pid)?.1.limits.0.get_mut(resource as usize).ok_or(EINVAL)?;
+        let former = *limit;
+        match new {
+            Some([soft, hard]) if soft > hard => return Err(EINVAL),
+            Some([_, hard]) if resource as usize == RLIMIT_NOFILE && hard > 1 << 20 => return Err(EPERM),
+            Some(new) => *limit = new,
+            None => {}
+        }
+        if old == 0 { Ok(0) } else { self.store_longs(old, &former) }
+    }
+
+    /// The guest is root, as in the official containers, and stays root.
+    pub(super) fn sys_set_ids(&mut self, ids: &[u32]) -> Sys {
+        if ids.iter().all(|id| matches!(*id, 0 | u32::MAX)) { Ok(0) } else { self.unsupported("setuid", EPERM) }
+    }
+
+    pub(super) fn random_bytes(&mut self, length: usize) -> Vec<u8> {
+        let mut bytes = vec![0; length.min(MOST_RANDOM_BYTES as usize)];
+        self.random.fill_bytes(&mut bytes);
+        bytes
+    }
+
+    pub(super) fn sys_getrandom(&mut self, buffer: u32, length: u32) -> Sys {
+        let bytes = self.random_bytes(length as usize);
+        self.store(buffer, &bytes).and(Ok(bytes.len() as u32))
+    }
+
+    pub(super) fn sys_gap(&mut self, text: u32, length: u32) -> Sys {
+        let text = self.memory().read(text, length.min(200)).ok_or(EFAULT)?;
+        self.record_gap(String::from_utf8_lossy(&text));
+        Ok(0)
+    }
+
+    /// Only a file that the guest has not written qualifies, so nothing that a guest makes is ever shared.
+    pub(super) fn sys_bytecode(&mut self, path: u32, buffer: u32, capacity: u32) -> Sys {
+        let ino = self.fs.resolve(self.process().cwd, &self.load_path(path)?, Follow::Yes)?;
+        let (id, in_project) = (self.fs[ino].pristine_id().ok_or(ENOENT)?, !self.fs[ino].read_only);
+        let source = self.bytecode.as_ref().ok_or(ENOENT)?;
+        let payload = source.bytecode(id, in_project, &mut || self.fs.whole(ino))?;
+        match payload.len() {
+            0 => Err(ENOENT),
+            length if length <= capacity as usize => self.store(buffer, &payload).and(Ok(length as u32)),
+            length => Ok(length as u32),
+        }
+    }
+}

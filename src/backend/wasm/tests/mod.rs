@@ -1,0 +1,59 @@
+//! Tests that run real guests. The first to need a runtime builds it into the shared cache.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use super::job::{Finished, Job, Prepared, Setup};
+use super::kernel::Output;
+use super::sandbox::Sandbox;
+use crate::backend::TimeLimit;
+use crate::env::PythonVersion;
+use crate::store::{Bucket, Source, archive};
+use crate::testing::shared_store;
+use crate::tree::File;
+
+fn runtime(python: PythonVersion) -> Prepared {
+    static KNOWN: Mutex<BTreeMap<PythonVersion, Prepared>> = Mutex::new(BTreeMap::new());
+    KNOWN.lock().unwrap().entry(python).or_insert_with(|| super::prepare(&shared_store(), python).unwrap()).clone()
+}
+
+fn archive_of(files: &[(&str, &str)]) -> Source {
+    let files = files.iter().map(|(path, text)| ((*path).into(), File::regular(text.to_string()))).collect();
+    let bytes = archive::encode(&files).unwrap();
+    Source::Archive(shared_store().write(Bucket::Packages, &format!("test-{}", blake3::hash(&bytes)), &bytes).unwrap())
+}
+
+fn job(python: u8, command: &[&str], files: &[(&str, &str)]) -> Job {
+    let python = PythonVersion(python);
+    Job {
+        runtime: runtime(python),
+        tree: archive_of(files),
+        edits: BTreeMap::new(),
+        packages: Vec::new(),
+        setup: Setup {
+            python,
+            installed: BTreeMap::new(),
+            missing_modules: Default::default(),
+            variables: BTreeMap::new(),
+            services: Vec::new(),
+            command: command.iter().map(|word| word.to_string()).collect(),
+        },
+        budget: TimeLimit::Official(Duration::from_secs(1800)).into(),
+    }
+}
+
+fn run(job: &Job) -> Finished {
+    Sandbox::new(shared_store()).run(job, Output::default()).unwrap()
+}
+
+/// For trying things by hand: runs the command in `SWEGRADE_TRY` on Python 3.`SWEGRADE_TRY_PYTHON`.
+#[test]
+#[ignore = "a tool, not a check"]
+fn try_a_command() {
+    let command = shlex::split(&std::env::var("SWEGRADE_TRY").unwrap()).unwrap();
+    let python = std::env::var("SWEGRADE_TRY_PYTHON").map_or(9, |minor| minor.parse().unwrap());
+    let job = job(python, &command.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
+    let Finished { output, ending, ticks, gaps, .. } = run(&job);
+    println!("{output}\n{ending:?} after {ticks} ticks; gaps: {gaps:?}");
+}

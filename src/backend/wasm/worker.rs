@@ -1,0 +1,113 @@
+//! Workers: warm, killable processes that run one job at a time. A loop inside C or a crash costs one task.
+//!
+//! Messages are postcard, each after its length (u64, little-endian), on the worker's stdin and stdout.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::{ExitCode, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::job::{Finished, Job};
+use super::kernel::Output;
+use super::sandbox::Sandbox;
+use crate::backend::Ending;
+use crate::error::{Context, Error, Result};
+use crate::store::Store;
+
+/// The backstop counts these steps rather than reading a clock, so time spent suspended does not count.
+const WATCH_STEP: Duration = Duration::from_millis(200);
+
+type Request = (PathBuf, Job);
+
+fn frame(message: &impl Serialize) -> Result<Vec<u8>> {
+    let body = postcard::to_stdvec(message).context("encoding a message between workers")?;
+    Ok([&(body.len() as u64).to_le_bytes()[..], &body].concat())
+}
+
+/// The grader's end of a worker. Dropping it kills the process.
+pub struct Worker(tokio::process::Child);
+
+impl Worker {
+    pub fn spawn() -> Result<Self> {
+        let mut command = tokio::process::Command::new(std::env::current_exe().context("finding swegrade itself")?);
+        command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        // Ctrl-C is the grader's to handle; a worker dying of it would look like a crash.
+        #[cfg(unix)]
+        command.process_group(0);
+        Ok(Self(command.spawn().context("starting a worker")?))
+    }
+
+    pub async fn run(&mut self, store: &Store, job: &Job) -> Result<Finished> {
+        match self.exchange(&frame(&(store.root(), job))?).await {
+            Ok(reply) => postcard::from_bytes::<Result<Finished>>(&reply).context("reading a worker's reply")?,
+            Err(_) => {
+                let status = self.0.wait().await.context("waiting for a worker")?;
+                Err(Error::harness(format!("a worker died ({status}); if memory ran out, run again with a lower -j")))
+            }
+        }
+    }
+
+    async fn exchange(&mut self, request: &[u8]) -> std::io::Result<Vec<u8>> {
+        let (Some(input), Some(output)) = (&mut self.0.stdin, &mut self.0.stdout) else {
+            return Err(std::io::ErrorKind::BrokenPipe.into());
+        };
+        input.write_all(request).await?;
+        let (length, mut reply) = (output.read_u64_le().await?, Vec::new());
+        let whole = output.take(length).read_to_end(&mut reply).await? as u64 == length;
+        if whole { Ok(reply) } else { Err(std::io::ErrorKind::UnexpectedEof.into()) }
+    }
+}
+
+/// The worker's own end: serves jobs until its stdin closes, even in mid-job, so it never outlives the grader.
+pub fn serve_worker() -> ExitCode {
+    let (to_sandbox, jobs) = mpsc::channel::<(Request, Output)>();
+    let (to_watchdog, started) = mpsc::channel();
+    let (finish, results) = mpsc::channel();
+    std::thread::spawn(move || {
+        while let Some(request) = read_request() {
+            let output = Output::default();
+            _ = to_watchdog.send((request.1.budget.wall_clock, output.clone()));
+            _ = to_sandbox.send((request, output));
+        }
+        std::process::exit(0);
+    });
+    std::thread::spawn(move || {
+        let mut sandbox = None;
+        for ((cache, job), output) in jobs {
+            let sandbox = sandbox.get_or_insert_with(|| Store::open(Some(cache), true).map(Sandbox::new));
+            _ = finish.send(sandbox.as_mut().map_err(|error| error.clone()).and_then(|warm| warm.run(&job, output)));
+        }
+    });
+    for (wall_clock, output) in started {
+        let Some(result) = watch(&results, wall_clock, &output) else { return ExitCode::FAILURE };
+        let mut stdout = std::io::stdout();
+        if !frame(&result).is_ok_and(|reply| stdout.write_all(&reply).and_then(|()| stdout.flush()).is_ok()) {
+            return ExitCode::FAILURE;
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn read_request() -> Option<Request> {
+    let (mut stdin, mut length, mut body) = (std::io::stdin().lock(), [0; 8], Vec::new());
+    stdin.read_exact(&mut length).ok()?;
+    stdin.take(u64::from_le_bytes(length)).read_to_end(&mut body).ok()?;
+    postcard::from_bytes(&body).ok()
+}
+
+/// The job's result, or its log so far once the backstop fires. `None` if the sandbox's thread died.
+fn watch(results: &Receiver<Result<Finished>>, limit: Duration, output: &Output) -> Option<Result<Finished>> {
+    for _ in 0..=limit.as_millis() / WATCH_STEP.as_millis() {
+        match results.recv_timeout(WATCH_STEP) {
+            Ok(result) => return Some(result),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return None,
+        }
+    }
+    let (ending, idle) = (Ending::WallClock, Duration::ZERO);
+    Some(Ok(Finished { output: output.take(), ending, ticks: 0, idle, gaps: Default::default() }))
+}

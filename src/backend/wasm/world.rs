@@ -1,0 +1,78 @@
+//! The files and variables that a guest starts with.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::job::Job;
+use super::kernel::{Access, FileSystem, HOST_NAME};
+use crate::backend::PREFIX;
+use crate::env::PythonVersion;
+use crate::error::Result;
+use crate::store::Source;
+use crate::tree::{File, Files};
+
+pub const TESTBED: &str = "/testbed";
+
+/// The runtime and scratch space, with nothing of any task.
+pub fn clean(runtime: Arc<dyn Files>, official: PythonVersion) -> Result<FileSystem> {
+    let mut files = FileSystem::new();
+    files.mount(b"/", runtime, Access::ReadOnly)?;
+    files.add_devices()?;
+    for (dir, mode) in
+        [("/tmp", 0o1777), ("/var/tmp", 0o1777), ("/dev/shm", 0o1777), ("/root", 0o700), (TESTBED, 0o777)]
+    {
+        files.add_scratch(dir.as_bytes(), mode)?;
+    }
+    add_text(&mut files, "/etc/swegrade/official-python", format!("{official}\n"))?;
+    add_text(&mut files, "/etc/swegrade/missing-modules", String::new())?;
+    Ok(files)
+}
+
+pub fn of_job(job: &Job, mut open: impl FnMut(&Source) -> Result<Arc<dyn Files>>) -> Result<FileSystem> {
+    let mut files = clean(open(&job.runtime.root)?, job.setup.python)?;
+    let site_packages = format!("{PREFIX}/lib/python{}/site-packages", job.runtime.python);
+    for package in &job.packages {
+        files.mount(site_packages.as_bytes(), open(package)?, Access::ReadOnly)?;
+    }
+    for (path, file) in &job.setup.installed {
+        files.put(&[PREFIX.as_bytes(), b"/", path].concat(), file, Access::ReadOnly)?;
+    }
+
+    files.mount(TESTBED.as_bytes(), open(&job.tree)?, Access::Writable)?;
+    // Deletions come first, as a file may replace a folder that they empty.
+    for path in job.edits.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path) {
+        files.delete(TESTBED.as_bytes(), path)?;
+    }
+    for (path, file) in job.edits.iter().filter_map(|(path, file)| Some((path, file.as_ref()?))) {
+        files.put(&[TESTBED.as_bytes(), b"/", path].concat(), file, Access::Writable)?;
+    }
+
+    let served = job.setup.services.iter().flat_map(|service| &service.hosts);
+    let served: String = served.map(|host| format!("127.0.0.1\t{host}\n")).collect();
+    let hosts = format!("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n127.0.1.1\t{HOST_NAME}\n{served}");
+    add_text(&mut files, "/etc/hosts", hosts)?;
+    // An address kept for documentation. The kernel drops what is sent there and records the gap.
+    add_text(&mut files, "/etc/resolv.conf", "nameserver 192.0.2.53\noptions timeout:1 attempts:1\n".into())?;
+    let missing = job.setup.missing_modules.iter().map(|name| format!("{name}\n")).collect();
+    add_text(&mut files, "/etc/swegrade/missing-modules", missing)?;
+    Ok(files)
+}
+
+fn add_text(files: &mut FileSystem, path: &str, text: String) -> Result<()> {
+    files.put(path.as_bytes(), &File::regular(text), Access::ReadOnly)
+}
+
+/// The official image's variables, with the plan's on top.
+pub fn variables(of_plan: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let path = format!("{PREFIX}/bin:/usr/local/bin:/usr/bin:/bin");
+    let fixed = [
+        ("PATH", path.as_str()),
+        ("HOME", "/root"),
+        ("HOSTNAME", HOST_NAME),
+        ("PWD", TESTBED),
+        ("TZ", "Etc/UTC"),
+        ("CONDA_PREFIX", PREFIX),
+        ("CONDA_DEFAULT_ENV", "testbed"),
+    ];
+    fixed.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).chain(of_plan.clone()).collect()
+}

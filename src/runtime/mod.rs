@@ -1,10 +1,22 @@
-//! Building CPython for the sandbox from pinned sources.
+//! Building CPython for the sandbox from pinned sources. `runtimes/` says what is built; this folder does it.
+
+mod compile;
+mod edits;
+mod embedded;
+mod recipe;
+mod root;
+mod sources;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 
 use crate::env::PythonVersion;
 use crate::error::{Error, Result};
-use crate::store::{Source, Store};
+use crate::store::{Bucket, Source, Store, archive};
+
+/// Raise this when a change to the builder itself changes what it builds.
+const BUILDER_VERSION: u32 = 1;
 
 pub struct Runtime {
     pub wasm: PathBuf,
@@ -12,6 +24,44 @@ pub struct Runtime {
     pub root: Source,
 }
 
-pub fn ensure(_: &Store, python: PythonVersion) -> Result<Runtime> {
-    Err(Error::harness(format!("there is no recipe for Python {python} yet")))
+/// The runtime of Python 3.9 or 3.11, built now if the cache lacks it.
+pub fn ensure(store: &Store, python: PythonVersion) -> Result<Runtime> {
+    if python.stand_in() != Some(python) {
+        return Err(Error::harness(format!("there is no wasm runtime of Python {python}")));
+    }
+    let root =
+        store.get_or_make(Bucket::Runtimes, &root_name(python), || archive::encode(&root::files(store, python)?))?;
+    let wasm = store.get_or_make(Bucket::Runtimes, &wasm_name(python), || compile::build(store, python))?;
+    Ok(Runtime { wasm, root: Source::Archive(root) })
+}
+
+pub fn is_built(store: &Store, python: PythonVersion) -> bool {
+    [wasm_name(python), root_name(python)].iter().all(|name| store.path(Bucket::Runtimes, name).exists())
+}
+
+/// CPython's own `test` package, laid out as site-packages.
+#[cfg(test)]
+pub fn test_suite(store: &Store, python: PythonVersion) -> Result<Source> {
+    let name = entry_name(python, "tests", |path| path == sources::PINS);
+    let files = || sources::Pin::of_python(python)?.files(store, "Lib/", |path| path.starts_with("test/"));
+    store.get_or_make(Bucket::Runtimes, &name, || archive::encode(&files()?)).map(Source::Archive)
+}
+
+fn wasm_name(python: PythonVersion) -> String {
+    entry_name(python, "wasm", |path| path.starts_with("wasm/"))
+}
+
+fn root_name(python: PythonVersion) -> String {
+    entry_name(python, "root", |path| path == sources::PINS || !path.starts_with("wasm/"))
+}
+
+/// Names a cache entry after the files of `runtimes/` that it is made from.
+fn entry_name(python: PythonVersion, extension: &str, is_input: impl Fn(&str) -> bool) -> String {
+    let inputs = embedded::files("").into_iter().filter(|(path, _)| is_input(path));
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&BUILDER_VERSION.to_le_bytes());
+    for (path, content) in inputs {
+        hasher.update(path.as_bytes()).update(blake3::hash(content).as_bytes());
+    }
+    format!("python-{python}-{}.{extension}", &hasher.finalize().to_hex()[..16])
 }

@@ -1,0 +1,91 @@
+/* The _swegrade module, and the interpreter's calls to the kernel. */
+#define PY_SSIZE_T_CLEAN
+#include "hooks.h"
+#include "marshal.h"
+#include "sandbox.h"
+
+int swegrade_ticks_left = TICKS_PER_REPORT;
+
+void swegrade_report_ticks(void) {
+    swegrade_ticks_left = TICKS_PER_REPORT;
+    __wasm_syscall(SANDBOX_TICK, TICKS_PER_REPORT, 0, 0, 0, 0, 0);
+}
+
+PyObject *swegrade_bytecode(const char *path) {
+    for (long room = 1 << 16;;) {
+        char *payload = PyMem_RawMalloc(room);
+        if (!payload) return PyErr_NoMemory();
+        long length = __wasm_syscall(SANDBOX_BYTECODE, (long)path, (long)payload, room, 0, 0, 0);
+        if (length <= room) {
+            PyObject *result = length < 0 ? Py_BuildValue("") : PyMarshal_ReadObjectFromString(payload, length);
+            PyMem_RawFree(payload);
+            return result;
+        }
+        PyMem_RawFree(payload);
+        room = length;
+    }
+}
+
+void swegrade_note_exception(PyObject *type, PyObject *value) {
+    static const char *const word_size_messages[] = {
+        "convert to C long", "convert to C unsigned long", "C ssize_t", "C size_t", "index-sized integer",
+        "string is too long", "bytes are too long",
+    };
+    if (type == PyExc_MemoryError) sandbox_gap("limit", "memory");
+    if (type != PyExc_OverflowError || !value) return;
+    if (PyExceptionInstance_Check(value)) {
+        PyObject *arguments = ((PyBaseExceptionObject *)value)->args;
+        if (!arguments || PyTuple_GET_SIZE(arguments) != 1) return;
+        value = PyTuple_GET_ITEM(arguments, 0);
+    }
+    if (!PyUnicode_Check(value) || !PyUnicode_IS_COMPACT_ASCII(value)) return;
+    const char *message = PyUnicode_DATA(value);
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(word_size_messages); i++)
+        if (strstr(message, word_size_messages[i]) && !strstr(message, "long long"))
+            return sandbox_gap("limit", "32-bit integers");
+}
+
+static PyObject *gap(PyObject *module, PyObject *arguments) {
+    const char *kind, *what;
+    if (!PyArg_ParseTuple(arguments, "ss:gap", &kind, &what)) return NULL;
+    sandbox_gap(kind, what);
+    Py_RETURN_NONE;
+}
+
+static PyObject *bytecode(PyObject *module, PyObject *path) {
+    PyObject *encoded;
+    if (!PyUnicode_FSConverter(path, &encoded)) return NULL;
+    PyObject *payload = swegrade_bytecode(PyBytes_AS_STRING(encoded));
+    Py_DECREF(encoded);
+    return payload;
+}
+
+static int run_child(void *function) {
+    PyOS_AfterFork_Child();
+    PyObject *result = PyObject_CallNoArgs(function);
+    if (result) return PyLong_Check(result) ? PyLong_AsLong(result) : 0;
+    PyErr_Print();
+    return 1;
+}
+
+static PyObject *fork_call(PyObject *module, PyObject *function) {
+    PyOS_BeforeFork();
+    int pid = sandbox_fork_call(run_child, function), error = errno;
+    PyOS_AfterFork_Parent();
+    errno = error;
+    return pid < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(pid);
+}
+
+static PyMethodDef methods[] = {
+    {"gap", gap, METH_VARARGS, "gap(kind, what): record that the run met something the sandbox lacks."},
+    {"bytecode", bytecode, METH_O, "bytecode(path): what the clean compiler made of a file, or None."},
+    {"fork_call", fork_call, METH_O, "fork_call(function) -> pid: a copy of this process calls it and exits."},
+    {NULL},
+};
+
+PyMODINIT_FUNC PyInit__swegrade(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_swegrade", "The sandbox's own calls.", 0, methods};
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddFunctions(module, swegrade_stand_in_methods) < 0) Py_CLEAR(module);
+    return module;
+}

@@ -136,18 +136,19 @@ pub fn records(text: &str, fields: &[&str]) -> Result<Vec<Record>, String> {
 }
 
 fn unwrap_records(node: Node, fields: &[&str], records: &mut Vec<Record>) {
-    let is_record = |members: &[(String, Node)]| members.iter().any(|(key, _)| fields.iter().any(|f| is_key(key, f)));
-    let holds_records = |node: &Node| {
-        let is_one = |node: &Node| matches!(&node.value, Json::Object(members) if is_record(members));
-        match &node.value {
-            Json::List(items) => items.iter().any(|item| matches!(&item.value, Json::Object(members) if members.iter().any(|(key, _)| is_key(key, "instance_id")))),
-            Json::Object(members) => !is_record(members) && members.iter().any(|(_, member)| is_one(member)),
-            _ => false,
-        }
+    let is_record = |node: &Node| match &node.value {
+        Json::Object(members) => members.iter().any(|(key, _)| fields.iter().any(|field| is_key(key, field))),
+        _ => false,
     };
+    let holds_records = |node: &Node| match &node.value {
+        Json::List(items) => items.iter().any(is_record),
+        Json::Object(members) => !is_record(node) && members.iter().any(|(_, member)| is_record(member)),
+        _ => false,
+    };
+    let is_one = is_record(&node);
     match node.value {
         Json::List(items) => records.extend(items.into_iter().map(|item| (None, item))),
-        Json::Object(mut members) if !is_record(&members) => {
+        Json::Object(mut members) if !is_one => {
             if members.len() == 1 && members.iter().all(|(_, member)| holds_records(member)) {
                 unwrap_records(members.remove(0).1, fields, records);
             } else {

@@ -92,7 +92,7 @@ impl Task {
 pub fn load(store: &Store, name_or_path: &str, split: &str) -> Result<Dataset> {
     let path = Path::new(name_or_path);
     if name_or_path == "sample" {
-        let tasks = Vec::<Task>::new();
+        let tasks = crate::sample::tasks()?;
         let sha256 = hex::encode(Sha256::digest(serde_json::to_vec(&tasks).context("hashing the sample")?));
         return Ok(Dataset { name: name_or_path.into(), revision: None, sha256, tasks });
     }

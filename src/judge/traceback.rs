@@ -12,25 +12,30 @@ struct Section<'a> {
     body: Vec<&'a str>,
 }
 
-/// The traceback of the test with this expected name, or else of the set-up or import that kept it from running.
+/// The traceback of the test with this expected name, or else of the set-up, import or crash that kept it from
+/// running.
 pub fn traceback(parser: Parser, log: &str, test_name: &str) -> Option<String> {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
     let log = universal_newlines(log);
     let log = COLOUR.replace_all(&log, "");
     let lines: Vec<&str> = log.lines().collect();
+    reported_failure(parser, &lines, test_name).or_else(|| crash(&lines))
+}
+
+fn reported_failure(parser: Parser, lines: &[&str], test_name: &str) -> Option<String> {
     match parser {
         Parser::Django => {
-            let sections = unittest_sections(&lines);
+            let sections = unittest_sections(lines);
             text_of(&sections, |section| section.titles.iter().any(|title| names_unittest(title, test_name)))
                 .or_else(|| text_of(&sections, |section| stopped_unittest(section, test_name)))
         }
         Parser::Sympy => {
-            let sections = banner_sections(&lines);
+            let sections = banner_sections(lines);
             text_of(&sections, |section| section.title().rsplit(':').next() == Some(test_name))
                 .or_else(|| text_of(&sections, |section| section.title().ends_with(".py")))
         }
         _ => {
-            let sections = banner_sections(&lines);
+            let sections = banner_sections(lines);
             let (file, name) = test_name.split_once("::").unwrap_or(("", test_name));
             let (path, parameters) = name.split_at(name.find('[').unwrap_or(name.len()));
             let name = path.replace("::()", "").replace("::", ".") + parameters;
@@ -42,6 +47,22 @@ pub fn traceback(parser: Parser, log: &str, test_name: &str) -> Option<String> {
                 })
         }
     }
+}
+
+/// The last traceback, if the runner died before its summary.
+fn crash(lines: &[&str]) -> Option<String> {
+    static SUMMARY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^Ran [0-9]+ tests? in |^=* ?tests finished: |^=+ .* in [0-9.]+ ?s"));
+    if lines.iter().any(|line| SUMMARY.is_match(line)) {
+        return None;
+    }
+    let start = lines.iter().rposition(|line| {
+        line.ends_with("Traceback (most recent call last):") || line.starts_with("ImportError while loading conftest")
+    })?;
+    let from_start = &lines[start..];
+    let is_frame = |line: &&str| line.starts_with(' ') || line.contains(": in ");
+    let message = 1 + from_start[1..].iter().position(|line| !is_frame(line))?;
+    Some(from_start[..=message].join("\n"))
 }
 
 impl Section<'_> {
@@ -147,6 +168,14 @@ mod tests {
         assert_eq!(find("test_c (m.D.test_c)").unwrap(), "D");
         assert_eq!(find("test_c (app.broken.E)").unwrap(), "ImportError");
         assert_eq!(find("test_c (m.C)"), None);
+    }
+
+    #[test]
+    fn a_crash_of_the_runner_stands_for_every_test() {
+        let crash = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    x(\nSyntaxError: no";
+        let find = |after| traceback(Parser::Django, &format!("Importing\n{crash}\n{after}"), "test_a (m.C)");
+        assert_eq!(find("+ git checkout").unwrap(), crash);
+        assert_eq!(find("Ran 2 tests in 0.1s"), None);
     }
 
     #[test]

@@ -73,7 +73,7 @@ fn suits_host(platform: &str) -> bool {
         ("windows", "aarch64") => ("win", "arm64"),
         other => other,
     };
-    platform.contains(system) && platform.ends_with(processor)
+    platform == "any" || (platform.contains(system) && platform.ends_with(processor))
 }
 
 pub(super) struct Request<'a> {

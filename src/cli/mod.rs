@@ -1,5 +1,19 @@
 //! The command line: each command parses its arguments, calls the library and prints.
 
+mod audit;
+mod cache;
+mod display;
+mod doctor;
+mod evaluation;
+mod fetch;
+mod list;
+mod run;
+mod run_evaluation;
+mod selection;
+mod session;
+mod show;
+mod summary;
+
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -31,7 +45,28 @@ struct Cli {
 
 /// Each command is a module with `Args` and `run(args, &Globals) -> Result<Status>`.
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Grade answers to a dataset's tasks
+    Run(run::Args),
+    /// List a dataset's tasks and where each would run
+    List(list::Args),
+    /// Download and build what a run needs, so that it works offline
+    Fetch(fetch::Args),
+    /// Say why a task failed, with its tracebacks
+    Show(show::Args),
+    /// Measure which tasks the sandbox can run
+    Audit(audit::Args),
+    /// Find, measure or empty the cache
+    Cache(cache::Args),
+    /// Check that this machine is ready
+    Doctor(doctor::Args),
+    /// Grade with the official harness's flags, closing lines and exit status
+    #[command(name = "run_evaluation")]
+    RunEvaluation(run_evaluation::Args),
+    /// Run tests for the swegrade that started this process
+    #[command(hide = true)]
+    Worker,
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -70,8 +105,18 @@ enum Status {
 
 /// Runs the `swegrade` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
-    let result: Result<Status> = match command {};
+    let Cli { command, globals } = Cli::parse_from(run_evaluation::spell_out_id(std::env::args_os()));
+    let result = match command {
+        Command::Run(args) => run::run(args, &globals),
+        Command::List(args) => list::run(args, &globals),
+        Command::Fetch(args) => fetch::run(args, &globals),
+        Command::Show(args) => show::run(args, &globals),
+        Command::Audit(args) => audit::run(args, &globals),
+        Command::Cache(args) => cache::run(args, &globals),
+        Command::Doctor(args) => doctor::run(args, &globals),
+        Command::RunEvaluation(args) => run_evaluation::run(args, &globals),
+        Command::Worker => return crate::backend::wasm::serve_worker(),
+    };
     let status = result.unwrap_or_else(|error| {
         say(&format!("error: {}", inert_lines(&error.to_string())));
         match error {
@@ -80,6 +125,11 @@ pub fn main() -> ExitCode {
         }
     });
     ExitCode::from(status as u8)
+}
+
+/// Parses a count of workers, samples or requests.
+fn positive() -> clap::builder::RangedI64ValueParser<u16> {
+    clap::value_parser!(u16).range(1..)
 }
 
 /// Writes `text` to stdout as it is. A reader that has gone, as `head` does, is no error.

@@ -1,3 +1,4 @@
 //! Reports on finished runs.
 
+pub mod official;
 pub mod terminal;

@@ -24,6 +24,51 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
     escaped
 }
 
+/// `count` with its noun, as in "1 task" and "2 tasks".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of(items: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+pub fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        0..10 => format!("{seconds:.1}s"),
+        whole @ 10..60 => format!("{whole}s"),
+        whole @ 60..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
+        whole => format!("{}h {:02}m", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+/// Rows with their cells made inert and lined up.
+pub fn columns(rows: &[Vec<String>]) -> String {
+    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| inert(cell)).collect()).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let count = rows.iter().map(Vec::len).max().unwrap_or(0);
+    // One huge name must not push every other row off the screen.
+    let widths: Vec<_> = (0..count).map(|column| width(column).unwrap_or(0).min(60)).collect();
+    let line = |row: &Vec<String>| {
+        let cells: String = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -32,5 +77,13 @@ mod tests {
     fn escapes_are_spelled_out_and_ordinary_text_is_kept() {
         assert_eq!(inert("a\x1b[2J\u{9b}\u{202e}\r\né\\"), r"a\u{1b}[2J\u{9b}\u{202e}\r\né\");
         assert_eq!(inert_lines("a\r\n\tb\rc\x07"), "a\n\tb\\rc\\u{7}");
+    }
+
+    #[test]
+    fn lists_times_and_tables_read_well() {
+        assert_eq!(some_of(["a", "b", "c", "d"], 2), "a, b and 2 more");
+        assert_eq!(shortened("ééé", 2), "éé...");
+        assert_eq!([0.26, 59.6, 7260.0].map(duration), ["0.3s", "1m 00s", "2h 01m"]);
+        assert_eq!(columns(&[vec!["a\n".into(), "b".into()], vec!["c".into(), "d".into()]]), "a\\n  b\nc    d\n");
     }
 }

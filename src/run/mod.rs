@@ -1,5 +1,28 @@
 //! Scheduling, routing and the journal.
 
+pub mod audit;
+pub mod batch;
+mod bench;
+mod blame;
+mod calibration;
+mod case;
+mod events;
+mod folder;
+mod grade;
+mod journal;
 mod outcome;
+pub mod rewrite;
+mod schedule;
+#[cfg(test)]
+mod tests;
+mod timeout;
 
+pub use bench::{Bench, Fault};
+pub use calibration::{Calibration, Calibrations};
+pub use case::{BackendKind, Case, Route};
+pub use events::{Event, Events, Work};
+pub use folder::{LOGS, RunFolder, file_name};
+pub use grade::{Job, Options, Patch, flag};
 pub use outcome::{Failure, Outcome, RESULTS_FILE, Reason, SCHEMA, Tally, read_results, results_file};
+pub use schedule::blocking;
+pub use timeout::Timeout;

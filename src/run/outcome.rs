@@ -41,6 +41,8 @@ pub struct Outcome {
     pub python: Option<String>,
     /// The Python that ran the tests.
     pub runtime_python: Option<String>,
+    /// The name of the parser that reads `test_output.txt`.
+    pub log_parser: Option<String>,
     /// The folder of the official files, relative to the run's folder, with `/` between its parts.
     pub log_dir: Option<String>,
     /// A hash of the task, its environment and the options. A resumed run regrades the answer if it differs.

@@ -56,9 +56,22 @@ pub enum Bucket {
     Compiled,
     Bytecode,
     Executions,
+    Calibrations,
 }
 
 impl Bucket {
+    pub const ALL: [Self; 9] = [
+        Self::Downloads,
+        Self::Datasets,
+        Self::Repositories,
+        Self::Packages,
+        Self::Runtimes,
+        Self::Compiled,
+        Self::Bytecode,
+        Self::Executions,
+        Self::Calibrations,
+    ];
+
     pub fn folder(self) -> &'static str {
         match self {
             Self::Downloads => "downloads-v1",
@@ -69,6 +82,7 @@ impl Bucket {
             Self::Compiled => "compiled-v1",
             Self::Bytecode => "bytecode-v1",
             Self::Executions => "executions-v1",
+            Self::Calibrations => "calibrations-v1",
         }
     }
 }

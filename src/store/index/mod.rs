@@ -34,6 +34,11 @@ pub fn python_code(store: &Store, name: &str, version: &str) -> Result<PathBuf> 
     get(store, &Request { name, version, wanted: Wanted::PythonCode, sha256s: &[] }, Index::of_user)
 }
 
+/// Fails if no index is set up, without asking one anything.
+pub fn check_settings(store: &Store) -> Result<()> {
+    Index::of_user(store).map(drop)
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Wanted {
     HostWheel,

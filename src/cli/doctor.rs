@@ -1,0 +1,120 @@
+//! `swegrade doctor`: whether this machine is ready. It downloads and builds nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::session::Session;
+use super::{Globals, Status, print};
+use crate::backend::wasm::Wasm;
+use crate::backend::{Backend, Ending, Plan, TimeLimit};
+use crate::env::PythonVersion;
+use crate::error::{Context, Error, Result};
+use crate::report::terminal::{columns, counted, shortened};
+use crate::run::blocking;
+use crate::runtime;
+use crate::store::{Source, Store, archive, index};
+use crate::tree::Tree;
+
+const RUNTIMES: [PythonVersion; 2] = [PythonVersion(9), PythonVersion(11)];
+const EXAMPLES: &str = "\
+Examples:
+  swegrade doctor
+  swegrade doctor --mirrors ~/repositories --json
+
+The exit status is 1 if a check found a problem.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {}
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    ok: bool,
+    detail: String,
+}
+
+impl Check {
+    fn new(name: impl Into<String>, found: Result<String>) -> Self {
+        Self { name: name.into(), ok: found.is_ok(), detail: found.unwrap_or_else(|error| error.to_string()) }
+    }
+}
+
+pub fn run(_: Args, globals: &Globals) -> Result<Status> {
+    let session = Session::new(globals, false)?;
+    let store = &session.store;
+    let work = async {
+        let (version, os, arch) = (env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);
+        let cores = counted(std::thread::available_parallelism()?.get(), "core");
+        let mut checks = vec![
+            Check::new("swegrade", Ok(format!("{version} on {os} {arch}, with {cores}"))),
+            Check::new("cache", cache(store)),
+            Check::new("repositories", repositories(store)),
+            Check::new("packages", packages(store.clone()).await),
+        ];
+        for python in RUNTIMES {
+            checks.push(Check::new(format!("Python {python}"), sandbox(store, python).await));
+        }
+        checks.push(Check::new("containers", Ok("no backend yet; tasks that need one are not graded".into())));
+        Ok(checks)
+    };
+    session.run(work, |checks| {
+        let row = |it: &Check| vec![if it.ok { "ok" } else { "PROBLEM" }.into(), it.name.clone(), it.detail.clone()];
+        print(&match globals.json {
+            true => checks.iter().map(|check| format!("{}\n", serde_json::json!(check))).collect(),
+            false => columns(&checks.iter().map(row).collect::<Vec<_>>()),
+        })?;
+        Ok(if checks.iter().all(|check| check.ok) { Status::Done } else { Status::Incomplete })
+    })
+}
+
+fn cache(store: &Store) -> Result<String> {
+    let root = store.root().display();
+    let file =
+        tempfile::tempfile_in(store.root()).context(format_args!("pass another --cache-dir; writing in {root}"))?;
+    file.lock().context(format_args!("pass another --cache-dir; locking a file in {root}"))?;
+    Ok(root.to_string())
+}
+
+fn repositories(store: &Store) -> Result<String> {
+    let Some(mirrors) = &store.mirrors else { return Ok("from GitHub, on first use".into()) };
+    let entries = fs_err::read_dir(mirrors).context("--mirrors")?.flatten();
+    match entries.filter(|entry| entry.path().is_dir() && entry.file_name().to_string_lossy().contains("__")).count() {
+        0 => Err(Error::input(format!("{} has no folder named <owner>__<name>; check --mirrors", mirrors.display()))),
+        count => Ok(format!("{} in {}", counted(count, "mirror"), mirrors.display())),
+    }
+}
+
+/// The index's address is not shown, as it may hold a password.
+async fn packages(store: Store) -> Result<String> {
+    blocking(move || index::check_settings(&store)).await?;
+    Ok("from the index that pip or uv is set up to use".into())
+}
+
+async fn sandbox(store: &Store, python: PythonVersion) -> Result<String> {
+    if !runtime::is_built(store, python) {
+        return Ok("not built yet; it is built on first use, or by `swegrade fetch`".into());
+    }
+    let folder = tempfile::tempdir()?;
+    let empty = folder.path().join("tree");
+    fs_err::write(&empty, archive::encode(&BTreeMap::new())?)?;
+    let plan = Plan {
+        python,
+        tree: Tree::open(Source::Archive(empty))?,
+        packages: Vec::new(),
+        installed: BTreeMap::new(),
+        missing_modules: BTreeSet::new(),
+        variables: BTreeMap::new(),
+        services: Vec::new(),
+        command: ["python", "-c", "import sys; print(sys.version.split()[0])"].map(str::to_owned).into(),
+        limit: TimeLimit::Official(Duration::from_secs(10)),
+    };
+    let execution = Wasm::new(store.clone(), false).execute(&plan).await?;
+    let output = shortened(execution.output.to_string().trim(), 300);
+    match execution.ending {
+        Ending::Exited(0) => Ok(format!("{output} runs in the sandbox")),
+        _ => Err(Error::harness(format!("it does not start ({output}); run `swegrade cache clean runtimes compiled`"))),
+    }
+}

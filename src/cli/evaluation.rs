@@ -1,0 +1,245 @@
+//! One run from its inputs to its files, as both `run` and `run_evaluation` do it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::selection::Selection;
+use super::session::Session;
+use crate::answer::{self, Answer};
+use crate::dataset::{Dataset, Task};
+use crate::error::{Context, Error, Result};
+use crate::model::Generator;
+use crate::report::official::{self, Submission, Summary};
+use crate::report::terminal::counted;
+use crate::run::{self, BackendKind, Case, Events, Failure, Job, Options, Outcome, Patch, RunFolder, blocking};
+
+#[derive(Clone)]
+pub enum Answers {
+    File(PathBuf),
+    Gold,
+    /// Those that come with the sample.
+    Bundled,
+    Model {
+        spec: String,
+        samples: usize,
+        concurrency: usize,
+    },
+}
+
+impl Answers {
+    /// As officially, the word `gold` stands for the reference patches.
+    pub fn at(path: PathBuf) -> Self {
+        if path == Path::new("gold") { Self::Gold } else { Self::File(path) }
+    }
+
+    /// `None` if they are yet to be asked for.
+    pub fn read(&self, tasks: &[Task], events: &Events) -> Result<Option<Vec<Answer>>> {
+        let gold = |task: &Task| Answer {
+            instance_id: task.instance_id.clone(),
+            model: "gold".to_owned(),
+            patch: task.patch.clone(),
+        };
+        Ok(Some(match self {
+            Self::File(path) => {
+                let predictions = answer::load(path, tasks)?;
+                predictions.notices.iter().for_each(|notice| events.notice(notice));
+                predictions.answers
+            }
+            Self::Gold => tasks.iter().map(gold).collect(),
+            Self::Bundled => crate::sample::answers()?,
+            Self::Model { .. } => return Ok(None),
+        }))
+    }
+}
+
+pub struct Evaluation {
+    pub selection: Selection,
+    pub answers: Answers,
+    pub options: Options,
+    pub workers: Option<u16>,
+    pub run_id: Option<String>,
+    pub out: PathBuf,
+    pub summary_dir: PathBuf,
+    /// The official command goes on to a summary even when no selected task has an answer.
+    pub allow_no_answers: bool,
+    /// Judge the saved logs again, and run nothing.
+    pub rewrite_reports: bool,
+}
+
+pub struct Finished {
+    pub folder: PathBuf,
+    pub outcomes: Vec<Outcome>,
+    /// How many selected tasks have no answer at all.
+    pub unanswered: usize,
+    /// Each official summary's path and closing lines.
+    pub summaries: Vec<(PathBuf, String)>,
+}
+
+struct Inputs {
+    dataset: Dataset,
+    cases: Vec<Arc<Case>>,
+    given: Option<Vec<Answer>>,
+}
+
+impl Inputs {
+    fn has_answers(&self) -> bool {
+        let selected: HashSet<_> = self.cases.iter().map(|case| &case.task.instance_id).collect();
+        self.given.as_ref().is_none_or(|given| given.iter().any(|answer| selected.contains(&answer.instance_id)))
+    }
+}
+
+impl Evaluation {
+    pub async fn run(&self, session: &Session) -> Result<Finished> {
+        let inputs = self.read_inputs(session).await?;
+        if !self.allow_no_answers && !inputs.has_answers() {
+            return Err(Error::input("none of the selected tasks has an answer; see `swegrade list DATASET -p FILE`"));
+        }
+        let run_id = self.run_id.clone().unwrap_or_else(|| self.default_run_id(&inputs));
+        let folder = RunFolder::open(&self.out, &run_id)?;
+        fs_err::create_dir_all(&self.summary_dir).map_err(Error::input)?;
+        let jobs = self.jobs(&inputs, &folder)?;
+        let Selection { dataset, split, .. } = &self.selection;
+        folder.write("run.json", &official::run_metadata(dataset, split, jiff::Timestamp::now()))?;
+        self.write_inputs(&folder, &inputs, &jobs)?;
+
+        let outcomes = if self.rewrite_reports {
+            let count = run::rewrite::rewrite_reports(&folder, &jobs)?;
+            session.events.notice(&format!("Judged {} again.", counted(count, "saved log")));
+            Vec::new()
+        } else {
+            let bench = session.bench(self.workers, self.options.no_cache)?;
+            let asking = if let Answers::Model { concurrency, .. } = self.answers { concurrency } else { 0 };
+            run::batch::grade_all(&bench, &folder, &jobs, &self.options, asking).await?
+        };
+        Ok(Finished {
+            unanswered: self.unanswered(&inputs, &jobs).len(),
+            summaries: self.write_summaries(&folder, &run_id, &inputs, &outcomes)?,
+            folder: folder.path().to_owned(),
+            outcomes,
+        })
+    }
+
+    async fn read_inputs(&self, session: &Session) -> Result<Inputs> {
+        let (selection, answers) = (self.selection.clone(), self.answers.clone());
+        let (store, events) = (session.store.clone(), session.events.clone());
+        blocking(move || {
+            let dataset = selection.load(&store)?;
+            let given = answers.read(&dataset.tasks, &events)?;
+            let answered: Option<HashSet<_>> =
+                given.as_ref().map(|given| given.iter().map(|answer| answer.instance_id.as_str()).collect());
+            let cases = selection.choose(&store, &dataset.tasks, answered.as_ref())?;
+            Ok(Inputs { dataset, cases, given })
+        })
+        .await
+    }
+
+    /// Runs of different datasets or models must not meet in one folder by accident.
+    fn default_run_id(&self, inputs: &Inputs) -> String {
+        let dataset = Path::new(&self.selection.dataset).file_prefix().unwrap_or_default().to_string_lossy();
+        let model = match (&self.answers, inputs.given.as_deref()) {
+            (Answers::Model { spec, .. }, _) => spec,
+            (Answers::File(_) | Answers::Gold, Some([first, ..])) => &first.model,
+            _ => return dataset.into_owned(),
+        };
+        run::file_name(&format!("{dataset}-{model}"))
+    }
+
+    fn jobs(&self, inputs: &Inputs, folder: &RunFolder) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
+        if let Answers::Model { spec, samples, concurrency } = &self.answers {
+            let generator = Arc::new(Generator::new(spec, *samples, *concurrency, folder.path())?);
+            for case in &inputs.cases {
+                jobs.extend((1..=*samples).map(|number| Job {
+                    case: case.clone(),
+                    model: spec.clone(),
+                    answer_id: number.to_string(),
+                    patch: Patch::Asked { generator: generator.clone(), sample: number - 1 },
+                }));
+            }
+        }
+        let cases: HashMap<_, _> = inputs.cases.iter().map(|case| (&case.task.instance_id, case)).collect();
+        let mut counts = HashMap::<_, usize>::new();
+        for Answer { instance_id, model, patch } in inputs.given.iter().flatten() {
+            let Some(&case) = cases.get(instance_id) else { continue };
+            let answer_id = counts.entry((instance_id, model)).and_modify(|count| *count += 1).or_insert(1).to_string();
+            jobs.push(Job { case: case.clone(), model: model.clone(), answer_id, patch: Patch::Given(patch.clone()) });
+        }
+        Ok(jobs)
+    }
+
+    /// The tasks that count. Calibration during the run may have taken some out of `--only`.
+    fn selected<'a>(&self, inputs: &'a Inputs) -> Vec<&'a str> {
+        let cases = inputs.cases.iter().filter(|case| case.may_be_routed_to(self.options.only));
+        cases.map(|case| case.task.instance_id.as_str()).collect()
+    }
+
+    fn unanswered<'a>(&self, inputs: &'a Inputs, jobs: &[Job]) -> Vec<&'a str> {
+        let answered: HashSet<_> = jobs.iter().map(|job| job.case.task.instance_id.as_str()).collect();
+        self.selected(inputs).into_iter().filter(|id| !answered.contains(id)).collect()
+    }
+
+    /// What the run was made from, which the official `run.json` has no keys for.
+    fn write_inputs(&self, folder: &RunFolder, inputs: &Inputs, jobs: &[Job]) -> Result<()> {
+        let Dataset { name, revision, sha256, .. } = &inputs.dataset;
+        let record = json!({
+            "schema": 1,
+            "swegrade": env!("CARGO_PKG_VERSION"),
+            "dataset": { "name": name, "split": self.selection.split, "revision": revision, "sha256": sha256 },
+            "only": self.options.only.map(BackendKind::name),
+            "timeout": self.options.timeout.to_string(),
+            "repair": self.options.repair,
+            "unanswered_ids": self.unanswered(inputs, jobs),
+        });
+        folder.write("inputs.json", &format!("{record:#}\n"))
+    }
+
+    fn write_summaries(
+        &self,
+        folder: &RunFolder,
+        run_id: &str,
+        inputs: &Inputs,
+        outcomes: &[Outcome],
+    ) -> Result<Vec<(PathBuf, String)>> {
+        let selected = self.selected(inputs);
+        let mut submissions = submissions(inputs.given.as_deref(), outcomes);
+        if matches!(self.answers, Answers::Gold) {
+            submissions.retain(|submission| selected.contains(&submission.instance_id));
+        }
+        // A summary has room for one answer to a task. Only where models meet on a task does each need its own.
+        let tasks: HashSet<_> = submissions.iter().map(|submission| submission.instance_id).collect();
+        let only_model = submissions.first().filter(|_| tasks.len() == submissions.len()).map(|first| first.model);
+        let mut by_model = BTreeMap::<_, Vec<_>>::new();
+        for submission in &submissions {
+            by_model.entry(only_model.unwrap_or(submission.model)).or_default().push(submission);
+        }
+        let dir = cap_std::fs::Dir::open_ambient_dir(&self.summary_dir, cap_std::ambient_authority())
+            .context(self.summary_dir.display())?;
+        let write = |(model, submissions): (&str, Vec<_>)| {
+            let summary = Summary::of(folder, &selected, &submissions);
+            let name = format!("{}.{run_id}.json", run::file_name(model));
+            let path =
+                if self.summary_dir == Path::new(".") { name.clone().into() } else { self.summary_dir.join(&name) };
+            dir.write(name, summary.json()).context(format_args!("writing {}", path.display()))?;
+            Ok((path, summary.closing_lines()))
+        };
+        by_model.into_iter().map(write).collect()
+    }
+}
+
+/// Each model's first answer to each task.
+fn submissions<'a>(given: Option<&'a [Answer]>, outcomes: &'a [Outcome]) -> Vec<Submission<'a>> {
+    let Some(given) = given else {
+        let submission = |outcome: &'a Outcome| Submission {
+            instance_id: &outcome.instance_id,
+            model: &outcome.model,
+            empty: outcome.failure == Some(Failure::NoAnswer),
+        };
+        return outcomes.iter().filter(|outcome| outcome.answer_id == "1").map(submission).collect();
+    };
+    let mut seen = HashSet::new();
+    let firsts = given.iter().filter(|answer| seen.insert((&answer.instance_id, &answer.model)));
+    firsts.map(|it| Submission { instance_id: &it.instance_id, model: &it.model, empty: it.patch.is_empty() }).collect()
+}

@@ -1,0 +1,44 @@
+//! `swegrade fetch`: everything that a run needs, so that it works offline.
+
+use super::selection::Selection;
+use super::session::Session;
+use super::{Globals, Status, print, say};
+use crate::error::Result;
+use crate::report::terminal::{counted, inert};
+use crate::run::blocking;
+
+const EXAMPLES: &str = "\
+Examples:
+  swegrade fetch verified
+  swegrade fetch verified --repo django/django && swegrade run verified --repo django/django --gold --offline";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn run(Args { selection }: Args, globals: &Globals) -> Result<Status> {
+    let session = Session::new(globals, false)?;
+    let work = async {
+        let store = session.store.clone();
+        let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
+        let (wanted, skipped): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| case.uses_sandbox());
+        Ok((session.bench(None, false)?.prepare(&wanted).await, wanted.len(), skipped.len()))
+    };
+    session.run(work, |(errors, ready, skipped)| {
+        if !errors.is_empty() {
+            errors.iter().for_each(|error| say(&format!("error: {}", inert(&error.to_string()))));
+            return Ok(Status::Incomplete);
+        }
+        print(&match (globals.json, skipped) {
+            (true, _) => format!("{}\n", serde_json::json!({ "ready": ready, "needs_container": skipped })),
+            (false, 0) => format!("{} can run offline.\n", counted(ready, "task")),
+            (false, _) => {
+                format!("{} can run offline; {skipped} more would need a container.\n", counted(ready, "task"))
+            }
+        })?;
+        Ok(Status::Done)
+    })
+}

@@ -1,0 +1,116 @@
+//! `swegrade run`: from answers to a score.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::evaluation::{Answers, Evaluation};
+use super::selection::Selection;
+use super::session::Session;
+use super::{Globals, Status, positive, print, say, summary};
+use crate::error::{Error, Result};
+use crate::run::{BackendKind, Options, Timeout};
+
+const EXAMPLES: &str = "\
+Examples:
+  swegrade run sample                                       Grade the bundled answers
+  swegrade run verified -p predictions.jsonl                Grade a model's patches; run it again to resume
+  swegrade run verified --gold --repo sympy/sympy           Check the set-up with the reference patches
+  swegrade run lite -p predictions.jsonl --only wasm --timeout 10x
+  swegrade run sample --model openai:NAME --samples 4       Ask a model, and grade its answers as they come";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Grade the answers in this file or folder, or with `gold` the reference patches
+    #[arg(short, long, value_name = "FILE", group = "answers", help_heading = "Answers")]
+    predictions: Option<PathBuf>,
+    /// Grade each task's reference patch
+    #[arg(long, group = "answers", help_heading = "Answers")]
+    gold: bool,
+    /// Ask this model for answers: openai:NAME or anthropic:NAME
+    #[arg(long, value_name = "SPEC", group = "answers", help_heading = "Answers")]
+    model: Option<String>,
+    /// How many answers to ask for, for each task [default: 1]
+    #[arg(long, value_name = "N", value_parser = positive(), requires = "model", help_heading = "Answers")]
+    #[arg(conflicts_with_all = ["gold", "predictions"])]
+    samples: Option<u16>,
+    /// How many requests to the model may be open at once [default: 4]
+    #[arg(long, value_name = "N", value_parser = positive(), requires = "model", help_heading = "Answers")]
+    #[arg(conflicts_with_all = ["gold", "predictions"])]
+    concurrency: Option<u16>,
+    /// Also accept patches that the official harness refuses but that have one clear meaning
+    #[arg(long, help_heading = "Grading")]
+    repair: bool,
+    /// Where tests run. There is no container backend yet, so with oci nothing is graded
+    #[arg(long, value_enum, default_value = "auto", help_heading = "Grading")]
+    backend: BackendChoice,
+    /// How many tests run at once [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N", value_parser = positive(), help_heading = "Grading")]
+    workers: Option<u16>,
+    /// Seconds on the official harness, or a multiple of the gold patch's cost such as 10x
+    #[arg(long, value_name = "LIMIT", default_value_t, help_heading = "Grading")]
+    timeout: Timeout,
+    /// Run the tests even when an equal run is cached
+    #[arg(long, help_heading = "Grading")]
+    no_cache: bool,
+    /// The name of the run's folder [default: <dataset>-<model>]
+    #[arg(long, value_name = "NAME", help_heading = "Output")]
+    run_id: Option<String>,
+    /// Where logs/run_evaluation/<run-id> and the summary go
+    #[arg(long, value_name = "DIR", default_value = ".", help_heading = "Output")]
+    out: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum BackendChoice {
+    Auto,
+    Wasm,
+    Oci,
+}
+
+pub fn run(args: Args, globals: &Globals) -> Result<Status> {
+    let answers = match (args.predictions, args.model) {
+        (Some(path), _) => Answers::at(path),
+        (None, Some(spec)) => Answers::Model {
+            spec,
+            samples: args.samples.unwrap_or(1).into(),
+            concurrency: args.concurrency.unwrap_or(4).into(),
+        },
+        (None, None) if args.gold => Answers::Gold,
+        (None, None) if args.selection.dataset == "sample" => Answers::Bundled,
+        (None, None) => return Err(Error::input("say which answers to grade: -p FILE, --gold or --model SPEC")),
+    };
+    let backend = match args.backend {
+        BackendChoice::Auto => None,
+        BackendChoice::Wasm => Some(BackendKind::Wasm),
+        BackendChoice::Oci => Some(BackendKind::Oci),
+    };
+    let only = args.selection.only;
+    let evaluation = Evaluation {
+        selection: args.selection,
+        answers,
+        options: Options { backend, only, timeout: args.timeout, repair: args.repair, no_cache: args.no_cache },
+        workers: args.workers,
+        run_id: args.run_id,
+        summary_dir: args.out.clone(),
+        out: args.out,
+        allow_no_answers: false,
+        rewrite_reports: false,
+    };
+    let (session, start) = (Session::new(globals, globals.json)?, Instant::now());
+    session.run(evaluation.run(&session), |finished| {
+        let text = summary::of(&finished, only, start.elapsed());
+        if globals.json {
+            say(text.trim_end());
+        } else {
+            print(&text)?;
+        }
+        Ok(if finished.outcomes.iter().all(|outcome| outcome.has_verdict()) {
+            Status::Done
+        } else {
+            Status::Incomplete
+        })
+    })
+}

@@ -1,0 +1,58 @@
+//! What the commands that download, build or run tests share: a display, a bench and Ctrl-C.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use super::{Globals, Status, display, say};
+use crate::backend::wasm::Wasm;
+use crate::error::{Context, Result};
+use crate::run::{Bench, Event, Events};
+use crate::store::Store;
+
+pub struct Session {
+    pub store: Store,
+    pub events: Events,
+}
+
+impl Session {
+    /// With `json_results`, each result goes to stdout as it finishes.
+    pub fn new(globals: &Globals, json_results: bool) -> Result<Self> {
+        let (mut store, events) = (globals.store()?, display::events(json_results));
+        store.progress = events.progress();
+        Ok(Self { store, events })
+    }
+
+    /// By default there is a worker for each core.
+    pub fn bench(&self, workers: Option<u16>, no_cache: bool) -> Result<Bench> {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let backend = Arc::new(Wasm::new(self.store.clone(), !no_cache));
+        Bench::new(self.store.clone(), backend, workers.map_or_else(cores, usize::from), self.events.clone())
+    }
+
+    /// Runs `work` and then `finish` on its result, unless Ctrl-C comes first.
+    pub fn run<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+        finish: impl FnOnce(T) -> Result<Status>,
+    ) -> Result<Status> {
+        let runtime = tokio::runtime::Runtime::new().context("starting the scheduler")?;
+        let result = runtime.block_on(async {
+            tokio::select! {
+                // Ctrl-C reaches the workers too, and their deaths must not be taken for results.
+                biased;
+                Ok(()) = tokio::signal::ctrl_c() => None,
+                result = work => Some(result),
+            }
+        });
+        self.events.send(Event::Ended);
+        // A download or a build cannot be cancelled, and leaves nothing half-made in the cache.
+        runtime.shutdown_background();
+        match result {
+            Some(result) => finish(result?),
+            None => {
+                say("Interrupted. Finished work is saved; run the same command to resume.");
+                Ok(Status::Interrupted)
+            }
+        }
+    }
+}

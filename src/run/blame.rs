@@ -1,0 +1,82 @@
+//! Whose fault a failed run is, in a code and a sentence.
+
+use std::collections::BTreeSet;
+
+use super::bench::Trial;
+use super::{Fault, Reason};
+use crate::backend::Ending;
+use crate::judge::{self, Parser, Verdict};
+use crate::report::terminal::{counted, inert, shortened, some_of};
+
+const NO_CONTAINERS: &str = "swegrade has no container backend yet, so grade it with the official harness";
+
+pub(super) fn needs_container(why: &str) -> Fault {
+    Fault::new(Reason::NeedsContainer, format!("the task needs a container: {why}; {NO_CONTAINERS}"))
+}
+
+/// What is wrong with an answer, on a task whose gold patch resolves while touching `gold_gaps`.
+pub(super) fn fault(trial: &Trial, gold_gaps: &BTreeSet<String>) -> Option<Fault> {
+    let fault = failure(trial)?;
+    let gaps: Vec<_> = trial.execution.gaps.difference(gold_gaps).collect();
+    if gaps.is_empty() {
+        return Some(fault);
+    }
+    let message = format!(
+        "the patch failed after using {}, which the sandbox lacks and the gold patch does not use ({}); {NO_CONTAINERS}",
+        some_of(gaps, 5),
+        fault.message
+    );
+    Some(Fault::new(Reason::PatchNeedsContainer, message))
+}
+
+/// Why the gold patch failed, from the gaps it touched and the first error it met.
+pub(super) fn lacks(gold: &Trial, parser: Parser) -> String {
+    let what = failure(gold).map(|fault| fault.message).unwrap_or_default();
+    let mut sentence = match gold.execution.gaps.len() {
+        0 => format!("with the gold patch in the sandbox, {what}"),
+        _ => format!("the sandbox lacks {}, and with the gold patch {what}", some_of(&gold.execution.gaps, 5)),
+    };
+    let mut failing = gold.verdict.fail_to_pass.failure.iter().chain(&gold.verdict.pass_to_pass.failure);
+    let traceback = failing.next().and_then(|test| judge::traceback(parser, &gold.log, test));
+    if let Some(error) = last_error(traceback.as_deref().unwrap_or(&gold.log)) {
+        sentence += &format!(" ({})", shortened(error, 160));
+    }
+    inert(&sentence)
+}
+
+/// The last line that looks like a Python exception or a skip.
+fn last_error(text: &str) -> Option<&str> {
+    text.lines().rev().map(|line| line.strip_prefix("E ").unwrap_or(line).trim()).find(|line| {
+        let name = line.split(':').next().unwrap_or_default();
+        !name.contains(' ') && ["Error", "Exception", "Warning", "SkipTest"].iter().any(|end| name.ends_with(end))
+    })
+}
+
+fn failure(trial: &Trial) -> Option<Fault> {
+    let (reason, message) = match &trial.execution.ending {
+        Ending::Exited(_) => return of_verdict(&trial.verdict),
+        Ending::OutOfTime => (Reason::Timeout, "the tests did not finish within the time limit".to_owned()),
+        Ending::WallClock => (Reason::Timeout, "the tests were stopped by the wall-clock backstop".to_owned()),
+        Ending::Deadlock => (Reason::Deadlock, "the tests wait for something that can never happen".to_owned()),
+        Ending::Limit(name) => (Reason::LimitExceeded, format!("the tests were stopped at a limit: {name}")),
+    };
+    Some(Fault { reason, message })
+}
+
+/// What is wrong by the log alone.
+pub(super) fn of_verdict(verdict: &Verdict) -> Option<Fault> {
+    let (unfixed, broken) = (&verdict.fail_to_pass.failure, &verdict.pass_to_pass.failure);
+    let names = |tests: &[String]| some_of(tests.iter().map(|test| shortened(test, 120)), 2);
+    let (reason, message) = if verdict.resolved {
+        return None;
+    } else if !verdict.valid_log {
+        (Reason::InvalidLog, "the test command ended without results that can be believed".to_owned())
+    } else if unfixed.is_empty() {
+        (Reason::BrokePassingTests, format!("{} stopped passing: {}", counted(broken.len(), "test"), names(broken)))
+    } else {
+        let total = counted(unfixed.len() + verdict.fail_to_pass.success.len(), "test");
+        let also = if broken.is_empty() { String::new() } else { format!(", and {} more broke", broken.len()) };
+        (Reason::NotFixed, format!("{} of {total} to fix did not pass{also}: {}", unfixed.len(), names(unfixed)))
+    };
+    Some(Fault { reason, message })
+}

@@ -1,0 +1,64 @@
+//! The one stream through which a run tells what it is doing. Nothing below the command line prints.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Calibration, Fault, Outcome};
+use crate::progress::{Progress, Step};
+
+pub enum Event<'a> {
+    /// A download or a build moved on.
+    Step(Step<'a>),
+    Notice(&'a str),
+    /// An earlier run's result stands.
+    Kept(&'a Outcome),
+    /// Set-up is over. `cost` is the expected seconds of all the work together.
+    Began {
+        count: usize,
+        cost: f64,
+        workers: usize,
+    },
+    Started {
+        instance_id: &'a str,
+    },
+    Finished {
+        instance_id: &'a str,
+        cost: f64,
+        seconds: f64,
+        work: Work<'a>,
+    },
+    /// Nothing more is to be shown, whether or not the work is done.
+    Ended,
+}
+
+pub enum Work<'a> {
+    Graded(&'a Outcome),
+    Calibrated(&'a Result<Calibration, Fault>),
+    /// Calibration showed that `--only` does not select the task.
+    LeftOut,
+}
+
+type Listener = dyn FnMut(Event<'_>) + Send;
+
+/// Hands events from every thread to one listener, in one order.
+#[derive(Clone)]
+pub struct Events(Arc<Mutex<Listener>>);
+
+impl Events {
+    pub fn new(listener: impl FnMut(Event<'_>) + Send + 'static) -> Self {
+        Self(Arc::new(Mutex::new(listener)))
+    }
+
+    pub fn send(&self, event: Event<'_>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)(event);
+    }
+
+    pub fn notice(&self, text: &str) {
+        self.send(Event::Notice(text));
+    }
+
+    /// What the store reports its downloads and builds to.
+    pub fn progress(&self) -> Progress {
+        let events = self.clone();
+        Progress::new(move |step| events.send(Event::Step(step)))
+    }
+}

@@ -1,0 +1,302 @@
+//! The path of one answer: route, ask, apply, run, blame.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+
+use super::bench::Trial;
+use super::case::Setting;
+use super::{BackendKind, Bench, Calibration, Case, Fault, Outcome, Reason, Route, SCHEMA, Tally, Timeout};
+use super::{blame, blocking};
+use crate::answer::extract_diff;
+use crate::error::Result;
+use crate::judge::{Tests, Verdict};
+use crate::model::Generator;
+use crate::patch::{self, Applied};
+use crate::report::official;
+use crate::tree::Tree;
+
+/// The codes in a result's `flags`. Each kind of repair adds one of its own.
+pub mod flag {
+    pub const PASSES_WITHOUT_FIX: &str = "passes_without_fix";
+    pub const PATCH_WARNINGS: &str = "patch_warnings";
+    pub const REPAIRABLE: &str = "repairable";
+    pub const REPAIRED: &str = "repaired";
+    pub const EXTRACTED_DIFF: &str = "extracted_diff";
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// `None` lets calibration choose.
+    pub backend: Option<BackendKind>,
+    pub only: Option<BackendKind>,
+    pub timeout: Timeout,
+    pub repair: bool,
+    pub no_cache: bool,
+}
+
+/// One answer to grade.
+pub struct Job {
+    pub case: Arc<Case>,
+    pub model: String,
+    pub answer_id: String,
+    pub patch: Patch,
+}
+
+pub enum Patch {
+    Given(String),
+    Asked { generator: Arc<Generator>, sample: usize },
+}
+
+impl Job {
+    pub(super) fn given(&self) -> Option<&str> {
+        match &self.patch {
+            Patch::Given(patch) => Some(patch),
+            Patch::Asked { .. } => None,
+        }
+    }
+
+    /// The result before anything has been found out.
+    pub(super) fn blank_outcome(&self, options: &Options) -> Outcome {
+        let (task, environment) = (&self.case.task, self.case.environment());
+        let task_key = self.case.setting.as_ref().map(|setting| setting.key.name()).unwrap_or_default();
+        let Options { timeout, repair, no_cache, backend, only: _ } = options;
+        let setup = format!("{task_key} {timeout} {repair} {no_cache} {}", *backend == Some(BackendKind::Oci));
+        Outcome {
+            schema: SCHEMA,
+            instance_id: task.instance_id.clone(),
+            model: self.model.clone(),
+            answer_id: self.answer_id.clone(),
+            patch_sha256: sha256(self.given().unwrap_or_default()),
+            fail_to_pass: Tally { total: task.fail_to_pass.len(), ..Tally::default() },
+            pass_to_pass: Tally { total: task.pass_to_pass.len(), ..Tally::default() },
+            repo: task.repo.clone(),
+            version: task.version.clone(),
+            difficulty: task.difficulty.clone(),
+            created_at: task.created_at.clone(),
+            python: environment.map(|environment| environment.python.to_string()),
+            log_parser: environment.and_then(|it| serde_json::json!(it.parser).as_str().map(str::to_owned)),
+            setup_key: blake3::hash(setup.as_bytes()).to_hex()[..16].to_owned(),
+            ..Outcome::default()
+        }
+    }
+}
+
+impl Outcome {
+    pub(super) fn conclude(&mut self, fault: Option<Fault>) {
+        self.resolved = fault.is_none();
+        self.failure = fault.as_ref().map(|fault| fault.reason.failure());
+        self.reason = fault.as_ref().map(|fault| fault.reason.code().to_owned());
+        self.message = fault.map(|fault| fault.message);
+    }
+
+    pub(super) fn count_tests(&mut self, verdict: &Verdict) {
+        let count = |tally: &mut Tally, tests: &Tests| {
+            (tally.passed, tally.failed) = (tests.success.len(), tests.failure.clone());
+        };
+        count(&mut self.fail_to_pass, &verdict.fail_to_pass);
+        count(&mut self.pass_to_pass, &verdict.pass_to_pass);
+    }
+}
+
+/// A result, and the files for its folder by name.
+pub(super) struct Graded {
+    pub outcome: Outcome,
+    pub files: Vec<(&'static str, String)>,
+}
+
+struct Grading<'a> {
+    bench: &'a Bench,
+    job: &'a Job,
+    options: &'a Options,
+    graded: Graded,
+    /// The lines of `run_instance.log`.
+    notes: Vec<String>,
+    /// Spent on this answer's patch and tests, not on waiting, the model or calibration.
+    spent: Duration,
+}
+
+/// `None` if it turns out that `options.only` leaves the task out.
+pub(super) async fn grade(bench: &Bench, job: &Job, options: &Options) -> Option<Graded> {
+    let case = &job.case;
+    let mut gold = None;
+    if let Ok(setting) = case.sandbox_setting()
+        && (options.only.is_some() || runs_in_sandbox(job, options))
+    {
+        gold = bench.calibrate(case, setting).await.1;
+    }
+    if !case.may_be_routed_to(options.only) {
+        return None;
+    }
+    let graded = Graded { outcome: job.blank_outcome(options), files: Vec::new() };
+    let mut grading = Grading { bench, job, options, graded, notes: Vec::new(), spent: Duration::ZERO };
+    let fault = grading.run(gold).await.err();
+    Some(grading.finish(fault))
+}
+
+/// Whether the answer's tests will run in the sandbox, as far as is known yet.
+pub(super) fn runs_in_sandbox(job: &Job, options: &Options) -> bool {
+    job.given() != Some("") && options.backend != Some(BackendKind::Oci) && job.case.uses_sandbox()
+}
+
+impl<'a> Grading<'a> {
+    async fn run(&mut self, gold: Option<Trial>) -> Result<(), Fault> {
+        let (bench, case) = (self.bench, &self.job.case);
+        match self.job.given() {
+            Some("") => return Err(Fault::new(Reason::EmptyPatch, "the patch is empty")),
+            Some(patch) => self.graded.files.push((official::PATCH, patch.to_owned())),
+            None => {}
+        }
+        let (setting, calibration) = self.route()?;
+        if calibration.passes_without_fix {
+            self.flag(flag::PASSES_WITHOUT_FIX);
+        }
+        let tree = bench.checkout(case, setting).await?;
+        let diff = self.diff(&tree).await?;
+        let tree = self.apply(tree, diff).await?;
+        self.graded.files.push((official::EVAL_SCRIPT, setting.environment.eval_script(&case.task)));
+
+        let limit = self.options.timeout.limit(calibration.gold_ticks);
+        let trial = match gold.filter(|gold| gold.stands_for(&tree, limit)) {
+            Some(gold) => gold,
+            None => bench.trial(case, setting, tree, limit).await?,
+        };
+        let fault = blame::fault(&trial, &calibration.gold_gaps);
+        self.record(trial, setting, fault.as_ref());
+        fault.map_or(Ok(()), Err)
+    }
+
+    fn route(&mut self) -> Result<(&'a Arc<Setting>, &'a Calibration), Fault> {
+        let case = &self.job.case;
+        match case.route() {
+            Route::Invalid(why) => Err(Fault::new(Reason::InvalidTask, why)),
+            Route::Container(why) => {
+                self.notes.extend(self.bench.gold_log(case).map(|log| format!("Gold's log: {}", log.display())));
+                Err(blame::needs_container(&why))
+            }
+            _ if self.options.backend == Some(BackendKind::Oci) => {
+                Err(blame::needs_container("--backend oci asks for one"))
+            }
+            Route::Wasm(calibration) => Ok((case.setting.as_ref().map_err(Clone::clone)?, calibration)),
+            Route::Unmeasured => Err(match case.calibration.get() {
+                Some(Err(fault)) => fault.clone(),
+                _ => Fault::new(Reason::SetupFailed, "the task was not calibrated"),
+            }),
+        }
+    }
+
+    async fn diff(&mut self, tree: &Tree) -> Result<String, Fault> {
+        let (generator, sample) = match &self.job.patch {
+            Patch::Given(patch) => return Ok(patch.clone()),
+            Patch::Asked { generator, sample } => (generator, *sample),
+        };
+        let diff = generator
+            .answer(&self.job.case.task, tree.clone(), sample)
+            .await
+            .map_err(|error| Fault::new(Reason::ProviderFailed, error))?
+            .ok_or_else(|| Fault::new(Reason::NoDiffInReply, "the model's reply holds no diff"))?;
+        self.graded.outcome.patch_sha256 = sha256(&diff);
+        self.graded.files.push((official::PATCH, diff.clone()));
+        Ok(diff)
+    }
+
+    /// A patch that the official chain accepts is never repaired, so `--repair` changes no other verdict.
+    async fn apply(&mut self, tree: Tree, diff: String) -> Result<Tree, Fault> {
+        let start = Instant::now();
+        let attempt = blocking(move || {
+            Ok(match patch::apply(&tree, &diff)? {
+                Ok(applied) => Ok(applied),
+                Err(rejection) => Err((rejection.to_string(), mend(&tree, &diff)?)),
+            })
+        });
+        let attempt = attempt.await?;
+        self.spent += start.elapsed();
+        let applied = match attempt {
+            Ok(applied) => applied,
+            Err((why, Some(mended))) if self.options.repair => {
+                self.notes.push(format!("Repaired ({}), since as given: {why}", mended.repairs.join(", ")));
+                self.flag(flag::REPAIRED);
+                mended.repairs.into_iter().for_each(|repair| self.flag(repair));
+                self.graded.files.push((official::REPAIRED_PATCH, mended.diff));
+                mended.applied
+            }
+            Err((why, mended)) => {
+                self.notes.push(format!("{}:\n{why}", official::PATCH_FAILED));
+                if mended.is_some() {
+                    self.flag(flag::REPAIRABLE);
+                }
+                return Err(Fault::new(Reason::PatchDidNotApply, format!("the patch does not apply: {why}")));
+            }
+        };
+        self.notes.push(format!("{}:\n{}", official::PATCH_APPLIED, applied.method));
+        if !applied.warnings.is_empty() {
+            self.flag(flag::PATCH_WARNINGS);
+            self.notes.extend(applied.warnings.iter().map(|warning| format!("Warning: {warning}")));
+        }
+        Ok(applied.tree)
+    }
+
+    fn record(&mut self, trial: Trial, setting: &Setting, fault: Option<&Fault>) {
+        let Graded { outcome, files } = &mut self.graded;
+        self.spent += trial.elapsed;
+        self.notes.push(format!("Test runtime: {:.2} seconds", trial.elapsed.as_secs_f64()));
+        self.notes.push(format!("Work: {} ticks", trial.execution.ticks));
+        self.notes.extend(trial.execution.gaps.iter().map(|gap| format!("Touched a gap in the sandbox: {gap}")));
+        outcome.count_tests(&trial.verdict);
+        outcome.backend = Some(self.bench.backend.name().to_owned());
+        outcome.runtime_python = setting.environment.python.stand_in().map(|python| python.to_string());
+        outcome.cached = trial.execution.cached;
+        outcome.digest.clone_from(&trial.execution.digest);
+        // With no report an answer is in the official `error_ids`, where timeouts and our own trouble belong.
+        if trial.finished() && fault.is_none_or(|fault| fault.reason != Reason::PatchNeedsContainer) {
+            files.push((official::REPORT, official::report(&outcome.instance_id, &trial.verdict, &trial.log)));
+        }
+        files.push((official::TEST_OUTPUT, trial.log));
+    }
+
+    fn finish(mut self, fault: Option<Fault>) -> Graded {
+        let Graded { outcome, files } = &mut self.graded;
+        self.notes.extend(fault.iter().map(|fault| format!("{}: {}", fault.reason.code(), fault.message)));
+        outcome.conclude(fault);
+        outcome.seconds = self.spent.as_millis() as f64 / 1000.0;
+        // Officially an empty patch has no folder.
+        if !files.is_empty() {
+            let resolved = if outcome.resolved { "True" } else { "False" };
+            self.notes.push(format!("Result for {}: resolved: {resolved}\n", outcome.instance_id));
+            files.push((official::INSTANCE_LOG, self.notes.join("\n")));
+        }
+        self.graded
+    }
+
+    fn flag(&mut self, code: &str) {
+        self.graded.outcome.flags.push(code.to_owned());
+    }
+}
+
+struct Mended {
+    diff: String,
+    repairs: Vec<&'static str>,
+    applied: Applied,
+}
+
+/// The one clear meaning of a patch that does not apply as it is, if it has one.
+fn mend(tree: &Tree, text: &str) -> Result<Option<Mended>> {
+    let mut candidates = Vec::new();
+    if let Some(extracted) = extract_diff(text).filter(|diff| diff.trim_end() != text.trim_end()) {
+        let repaired = patch::repair(tree, &extracted)?;
+        candidates.push((extracted, vec![flag::EXTRACTED_DIFF]));
+        candidates.extend(repaired.map(|it| (it.diff, [vec![flag::EXTRACTED_DIFF], it.repairs].concat())));
+    }
+    candidates.extend(patch::repair(tree, text)?.map(|repaired| (repaired.diff, repaired.repairs)));
+    for (diff, repairs) in candidates {
+        if let Ok(applied) = patch::apply(tree, &diff)? {
+            return Ok(Some(Mended { diff, repairs, applied }));
+        }
+    }
+    Ok(None)
+}
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}

@@ -7,6 +7,8 @@ mod git;
 mod http;
 pub mod index;
 mod repository;
+#[cfg(test)]
+mod tests;
 mod unpack;
 
 use std::io::Write;

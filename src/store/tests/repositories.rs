@@ -1,0 +1,110 @@
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use bstr::ByteSlice;
+
+use super::{assert_fails, empty_store, offline};
+use crate::error::Result;
+use crate::store::git::Commit;
+use crate::store::repository::commits_from;
+use crate::store::{Bucket, Store, commit_source};
+use crate::testing::server::{Server, response};
+use crate::tree::{File, Kind, Tree};
+
+fn git(folder: &Path, arguments: &str) -> String {
+    let mut command = Command::new("git");
+    command.current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let output =
+        command.args(["-c", "user.name=T", "-c", "user.email=t@example.com"]).args(arguments.split(' ')).output();
+    let output = output.unwrap();
+    assert!(output.status.success(), "{}", output.stderr.as_bstr());
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// Commits whose file `dir/number` holds their index.
+fn history(folder: &Path, length: usize) -> Vec<String> {
+    fs_err::create_dir_all(folder.join("dir")).unwrap();
+    git(folder, "init -q");
+    let commit = |number: usize| {
+        fs_err::write(folder.join("dir/number"), number.to_string()).unwrap();
+        git(folder, "add dir");
+        git(folder, "commit -qm change");
+        git(folder, "rev-parse HEAD")
+    };
+    (0..length).map(commit).collect()
+}
+
+fn serve(root: &Path) -> Server {
+    let root = root.to_owned();
+    Server::start(move |request, _| {
+        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+        let header = |name: &str| request.headers.get(name).cloned().unwrap_or_default();
+        let mut command = Command::new("git");
+        command.arg("http-backend").env("GIT_PROJECT_ROOT", &root).env("GIT_HTTP_EXPORT_ALL", "1");
+        command.env("PATH_INFO", path).env("QUERY_STRING", query).env("CONTENT_TYPE", header("content-type"));
+        command.env("REQUEST_METHOD", if query.is_empty() { "POST" } else { "GET" });
+        command.env("GIT_PROTOCOL", header("git-protocol"));
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(request.body.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap().stdout;
+        let (head, body) = output.split_once_str("\r\n\r\n").unwrap();
+        let status = if head.contains_str("Status: 404") { 404 } else { 200 };
+        response(status, &Vec::from_iter(head.to_str().unwrap().lines()), body)
+    })
+}
+
+#[test]
+fn only_the_wanted_commits_are_fetched_and_they_then_work_offline() {
+    let (folder, store) = empty_store();
+    let commits = history(&folder.path().join("me/lib.git"), 6);
+    let server = serve(folder.path());
+    let numbers = |store: &Store, wanted: &[usize]| -> Result<Vec<u8>> {
+        let wanted = wanted.iter().map(|&index| commits[index].as_str()).collect();
+        let trees = commits_from(store, &server.url, "me/lib", &wanted)?.into_iter().map(Tree::open);
+        let mut numbers: Vec<_> =
+            trees.map(|tree| tree.unwrap().get("dir/number").unwrap().unwrap().content[0]).collect();
+        numbers.sort();
+        Ok(numbers)
+    };
+    assert_fails(numbers(&offline(&store), &[2]), "run `swegrade fetch`");
+    assert_eq!(numbers(&store, &[2, 3]).unwrap(), b"23");
+    // One older and one newer than what is there.
+    assert_eq!(numbers(&store, &[0, 2, 5]).unwrap(), b"025");
+    assert_eq!(numbers(&offline(&store), &[0, 2, 3, 5]).unwrap(), b"0235");
+    let objects = store.path(Bucket::Repositories, "me__lib/objects");
+    assert!([1, 4].iter().all(|&unwanted| Commit::find(&objects, &commits[unwanted]).unwrap().is_none()));
+
+    let unknown = "1".repeat(40);
+    assert_fails(commits_from(&store, &server.url, "me/lib", &[&*unknown].into()), "base_commit");
+    assert_fails(commits_from(&store, &server.url, "me/none", &[&*unknown].into()), "could not fetch me/none");
+}
+
+#[test]
+fn mirrors_may_be_bare_or_not_and_keep_modes_links_and_submodules() {
+    let (folder, store) = empty_store();
+    let store = Store { mirrors: Some(folder.path().into()), ..offline(&store) };
+    let clone = folder.path().join("me__work");
+    let first = history(&clone, 1).remove(0);
+    let blob = git(&clone, "rev-parse HEAD:dir/number");
+    for entry in [format!("100755,{blob},run"), format!("120000,{blob},link"), format!("160000,{first},module")] {
+        git(&clone, &format!("update-index --add --cacheinfo {entry}"));
+    }
+    git(&clone, "commit -qm kinds");
+    let commit = git(&clone, "rev-parse HEAD");
+    git(folder.path(), "clone -q --bare me__work me__bare");
+    git(&folder.path().join("me__bare"), "repack -adq");
+    git(&clone, "worktree add -q --detach ../me__linked");
+    for repo in ["me/work", "me/bare", "me/linked"] {
+        let source = commit_source(&store, repo, &commit).unwrap();
+        let (files, tree) = (source.open().unwrap(), Tree::open(source).unwrap());
+        assert_eq!(tree.paths_under("").unwrap(), ["dir/number", "link", "run"]);
+        assert_eq!(tree.get("run").unwrap(), Some(File::executable("0")));
+        let [_, link, module, _] = &files.list(files.root()).unwrap()[..] else { panic!("not four entries") };
+        assert_eq!((link.kind, files.size(link.id).unwrap(), module.kind), (Kind::Symlink, 1, Kind::Dir));
+    }
+    assert_fails(commit_source(&store, "me/work", &"1".repeat(40)), "me__work lacks the commit 1111");
+    assert_fails(commit_source(&store, "me/none", &commit), "me__none is not a repository");
+    assert_fails(commit_source(&store, "../me__work", &commit), "owner/name");
+    assert_fails(commit_source(&store, "me/work", "HEAD"), "not 40 hex digits");
+}

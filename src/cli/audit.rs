@@ -14,9 +14,9 @@ use crate::run::{BackendKind, Bench, Route, blocking};
 
 const EXAMPLES: &str = "\
 Examples:
-  swegrade audit my-tasks.jsonl --calibrate                              Which tasks run on wasm, and what the rest lack
-  swegrade audit verified --calibrate --table calibration/wasm.tsv       Bring the shipped table up to date
-  swegrade audit verified --calibrate --only oci --remeasure             Try again where gold failed";
+  swegrade audit tasks.jsonl --calibrate                        See which tasks run on wasm
+  swegrade audit verified --calibrate --only oci --remeasure    Try again where gold failed
+  swegrade audit verified --calibrate --table calibration/wasm.tsv";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

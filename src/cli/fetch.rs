@@ -10,7 +10,7 @@ use crate::run::blocking;
 const EXAMPLES: &str = "\
 Examples:
   swegrade fetch verified
-  swegrade fetch verified --repo django/django && swegrade run verified --repo django/django --gold --offline";
+  swegrade fetch lite --repo django/django    Then `run` works with --offline";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

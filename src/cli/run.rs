@@ -12,11 +12,11 @@ use crate::run::{BackendKind, Options, Timeout};
 
 const EXAMPLES: &str = "\
 Examples:
-  swegrade run sample                                       Grade the bundled answers
-  swegrade run verified -p predictions.jsonl                Grade a model's patches; run it again to resume
-  swegrade run verified --gold --repo sympy/sympy           Check the set-up with the reference patches
-  swegrade run lite -p predictions.jsonl --only wasm --timeout 10x
-  swegrade run sample --model openai:NAME --samples 4       Ask a model, and grade its answers as they come";
+  swegrade run sample                                    Grade the bundled answers
+  swegrade run verified -p predictions.jsonl             Grade patches; run it again to resume
+  swegrade run verified --gold --repo sympy/sympy        Check the set-up with the gold patches
+  swegrade run sample --model openai:NAME --samples 4    Ask a model, and grade as it answers
+  swegrade run lite -p predictions.jsonl --only wasm --timeout 10x";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

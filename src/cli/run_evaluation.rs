@@ -19,9 +19,9 @@ const IGNORED: &str = "Accepted and ignored, as there are no images or container
 const EXAMPLES: &str = "\
 Examples:
   swegrade run_evaluation -d SWE-bench/SWE-bench_Verified -p predictions.jsonl -id my-run
-  swegrade run_evaluation --predictions_path gold --run_id check --max_workers 8 -i sympy__sympy-ID1 sympy__sympy-ID2
+  swegrade run_evaluation --predictions_path gold --run_id check --max_workers 8 -i ID1 ID2
 
-As officially, the exit status is 0 whatever the verdicts, even when some tasks could not be graded.";
+As officially, the exit status is 0 whatever the verdicts, even when some tasks were not graded.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, rename_all = "snake_case", infer_long_args = true, args_override_self = true)]

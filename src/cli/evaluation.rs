@@ -183,11 +183,14 @@ impl Evaluation {
 
     /// What the run was made from, which the official `run.json` has no keys for.
     fn write_inputs(&self, folder: &RunFolder, inputs: &Inputs, jobs: &[Job]) -> Result<()> {
-        let Dataset { name, revision, sha256, .. } = &inputs.dataset;
+        let Dataset { name, revision, sha256, tasks } = &inputs.dataset;
         let record = json!({
             "schema": 1,
             "swegrade": env!("CARGO_PKG_VERSION"),
-            "dataset": { "name": name, "split": self.selection.split, "revision": revision, "sha256": sha256 },
+            "dataset": {
+                "name": name, "split": self.selection.split, "revision": revision, "sha256": sha256,
+                "tasks": tasks.len(),
+            },
             "only": self.options.only.map(BackendKind::name),
             "timeout": self.options.timeout.to_string(),
             "repair": self.options.repair,

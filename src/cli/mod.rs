@@ -2,11 +2,14 @@
 
 mod audit;
 mod cache;
+mod compare;
+mod completions;
 mod display;
 mod doctor;
 mod evaluation;
 mod fetch;
 mod list;
+mod report;
 mod run;
 mod run_evaluation;
 mod selection;
@@ -54,6 +57,10 @@ enum Command {
     Fetch(fetch::Args),
     /// Say why a task failed, with its tracebacks
     Show(show::Args),
+    /// Score finished runs, as text, JSON, Markdown, JUnit, CSV or HTML
+    Report(report::Args),
+    /// Rank runs, ours or the official harness's, and test their differences
+    Compare(compare::Args),
     /// Measure which tasks the sandbox can run
     Audit(audit::Args),
     /// Find, measure or empty the cache
@@ -63,6 +70,8 @@ enum Command {
     /// Grade with the official harness's flags, closing lines and exit status
     #[command(name = "run_evaluation")]
     RunEvaluation(run_evaluation::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
     /// Run tests for the swegrade that started this process
     #[command(hide = true)]
     Worker,
@@ -111,10 +120,13 @@ pub fn main() -> ExitCode {
         Command::List(args) => list::run(args, &globals),
         Command::Fetch(args) => fetch::run(args, &globals),
         Command::Show(args) => show::run(args, &globals),
+        Command::Report(args) => report::run(args, &globals),
+        Command::Compare(args) => compare::run(args, &globals),
         Command::Audit(args) => audit::run(args, &globals),
         Command::Cache(args) => cache::run(args, &globals),
         Command::Doctor(args) => doctor::run(args, &globals),
         Command::RunEvaluation(args) => run_evaluation::run(args, &globals),
+        Command::Completions(args) => completions::run(args, &globals),
         Command::Worker => return crate::backend::wasm::serve_worker(),
     };
     let status = result.unwrap_or_else(|error| {

@@ -1,0 +1,216 @@
+//! The one computed report that every format prints. Serialised, it is the JSON format.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::score::{self, Attempts, Group, PassAt, Rates, Score};
+use super::source::{self, ModelRun};
+use super::statistics::{self, Estimate};
+use super::terminal::counted;
+use crate::error::Result;
+use crate::run::{Failure, Outcome, Reason};
+
+/// The version of the JSON format. Adding a field does not raise it; changing a meaning does.
+const SCHEMA: u32 = 1;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    schema: u32,
+    pub runs: Vec<Entry>,
+}
+
+/// One model in one run. Models are never pooled.
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    /// Unique in the report.
+    pub label: String,
+    pub run_id: String,
+    pub model: String,
+    pub dataset: Option<String>,
+    /// What part of the dataset the run covers, if not all.
+    pub subset: Option<String>,
+    pub score: Score,
+    pub repositories_weighted_equally: Rates,
+    pub pass_at_k: Vec<PassAt>,
+    /// The share of tasks that at least one answer resolves, if any task has several.
+    pub any_answer: Option<Estimate>,
+    pub failure_counts: BTreeMap<Failure, FailureCount>,
+    pub flag_counts: BTreeMap<String, usize>,
+    pub by_repository: Vec<Group>,
+    pub by_difficulty: Vec<Group>,
+    pub by_year: Vec<Group>,
+    /// What a reader must know to understand the score. Our own words only.
+    pub notes: Vec<String>,
+    /// The run's tasks to which this model has no answer.
+    pub unanswered_ids: Vec<String>,
+    pub results: Vec<Outcome>,
+    #[serde(skip)]
+    pub folder: PathBuf,
+    #[serde(skip)]
+    pub file: PathBuf,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct FailureCount {
+    pub count: usize,
+    pub reasons: BTreeMap<String, usize>,
+}
+
+/// One of the scores that head an entry.
+pub struct Headline {
+    pub title: String,
+    /// Such as "3 of 5".
+    pub basis: String,
+    pub estimate: Option<Estimate>,
+}
+
+impl Report {
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        let mut runs = Vec::new();
+        for path in paths {
+            runs.extend(source::read(path)?);
+        }
+        let labels = source::labels(&runs.iter().map(|run| (&*run.model, &*run.run_id)).collect::<Vec<_>>());
+        Ok(Self {
+            schema: SCHEMA,
+            runs: runs.into_iter().zip(labels).map(|(run, label)| Entry::new(run, label)).collect(),
+        })
+    }
+}
+
+impl Entry {
+    fn new(run: ModelRun, label: String) -> Self {
+        let results = run.outcomes;
+        let unanswered = run.unanswered.iter().map(|_| Attempts::default());
+        let tasks: Vec<_> = Attempts::by_task(&results).into_values().chain(unanswered).collect();
+        let score = Score::of(&tasks);
+        let by_repository = score::by_repository(&results, &run.unanswered);
+        let mut flag_counts = BTreeMap::new();
+        for flag in results.iter().flat_map(|outcome| &outcome.flags) {
+            *flag_counts.entry(flag.clone()).or_default() += 1;
+        }
+        Self {
+            label,
+            run_id: run.run_id,
+            model: run.model,
+            dataset: run.dataset,
+            subset: run.subset,
+            repositories_weighted_equally: score::weighted_equally(&by_repository),
+            pass_at_k: score::pass_at_k(&tasks),
+            any_answer: statistics::mean_share(tasks.iter().map(|task| f64::from(task.resolved > 0)))
+                .filter(|_| score.has_several_answers()),
+            failure_counts: failure_counts(&results),
+            flag_counts,
+            by_repository,
+            by_difficulty: score::by_difficulty(&results),
+            by_year: score::by_year(&results),
+            notes: notes(&score, &results),
+            score,
+            unanswered_ids: run.unanswered,
+            results,
+            folder: run.folder,
+            file: run.file,
+        }
+    }
+
+    pub fn headlines(&self) -> Vec<Headline> {
+        let Score { tasks, all, graded, resolved, rates, .. } = self.score;
+        let headline = |title: &str, basis, estimate| Headline { title: title.to_owned(), basis, estimate };
+        let mut headlines = vec![headline("Resolved over all", format!("{resolved} of {all}"), rates.over_all)];
+        let differ = self.score.denominators_differ();
+        if differ {
+            headlines.push(headline("Resolved over graded", format!("{resolved} of {graded}"), rates.over_graded));
+        }
+        if self.by_repository.len() > 1 {
+            let (title, rates) = ("Repositories weighted equally", self.repositories_weighted_equally);
+            headlines.push(headline(title, format!("mean of {}", self.by_repository.len()), rates.over_all));
+            if differ {
+                let with_grades = self.by_repository.iter().filter(|group| group.score.graded > 0).count();
+                headlines.push(headline("The same, over graded", format!("mean of {with_grades}"), rates.over_graded));
+            }
+        }
+        for PassAt { k, estimate } in &self.pass_at_k {
+            headlines.push(headline(&format!("pass@{k}"), counted(tasks, "task"), Some(*estimate)));
+        }
+        // With equally many answers to every task, the last pass@k has said it.
+        if self.any_answer.is_some() && self.pass_at_k.last().is_none_or(|last| last.k * tasks < all) {
+            headlines.push(headline("Resolved by any answer", counted(tasks, "task"), self.any_answer));
+        }
+        headlines
+    }
+
+    /// The task's id, with the answer's if tasks have several.
+    pub fn answer_name(&self, outcome: &Outcome) -> String {
+        if self.score.has_several_answers() {
+            format!("{} [{}]", outcome.instance_id, outcome.answer_id)
+        } else {
+            outcome.instance_id.clone()
+        }
+    }
+
+    /// Each breakdown that has rows, with its title.
+    pub fn breakdowns(&self) -> impl Iterator<Item = (&'static str, &[Group])> {
+        [("Repository", &*self.by_repository), ("Difficulty", &self.by_difficulty), ("Year", &self.by_year)]
+            .into_iter()
+            .filter(|(_, groups)| !groups.is_empty())
+    }
+
+    /// Tag, reason and count: by tag, then commonest first.
+    pub fn failures(&self) -> Vec<(Failure, &str, usize)> {
+        let mut rows = Vec::new();
+        for (&tag, FailureCount { reasons, .. }) in &self.failure_counts {
+            rows.extend(reasons.iter().map(|(reason, &count)| (tag, reason.as_str(), count)));
+        }
+        rows.sort_by_key(|&(tag, _, count)| (tag, std::cmp::Reverse(count)));
+        rows
+    }
+}
+
+/// Every tag is present, so that scripts need no default.
+fn failure_counts(results: &[Outcome]) -> BTreeMap<Failure, FailureCount> {
+    let tags = [Failure::NoAnswer, Failure::WrongAnswer, Failure::HarnessError, Failure::AdapterError];
+    let mut counts = BTreeMap::from(tags.map(|tag| (tag, FailureCount::default())));
+    for outcome in results {
+        if let Some(tag) = outcome.failure {
+            let counts = counts.entry(tag).or_default();
+            counts.count += 1;
+            *counts.reasons.entry(outcome.reason.as_deref().unwrap_or(score::UNKNOWN).to_owned()).or_default() += 1;
+        }
+    }
+    counts
+}
+
+fn notes(score: &Score, results: &[Outcome]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if score.graded < score.answers {
+        notes.push(format!(
+            "{} could not be graded, through the grader's trouble or the provider's. \"Over graded\" leaves such answers out; \
+             \"over all\" counts them as unresolved, as the leaderboard does.",
+            counted(score.answers - score.graded, "answer")
+        ));
+    }
+    if score.answers < score.all {
+        notes.push(format!(
+            "{} had no prediction. Such tasks count as unresolved in \"over all\", and are left out of \"over graded\" \
+             and of the breakdowns by difficulty and year.",
+            counted(score.all - score.answers, "task")
+        ));
+    }
+    let provoked = results.iter().filter(|outcome| outcome.has_reason(Reason::PatchNeedsContainer)).count();
+    if provoked > 0 {
+        notes.push(format!(
+            "{} failed after using something that only a container has. Such answers count as unresolved in every score.",
+            counted(provoked, "answer")
+        ));
+    }
+    if score.has_several_answers() {
+        notes.push(format!(
+            "There are {} answers to {}. Every task weighs the same in a score, which is thus pass@1.",
+            score.answers,
+            counted(score.tasks - (score.all - score.answers), "task")
+        ));
+    }
+    notes
+}

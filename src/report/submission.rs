@@ -1,0 +1,170 @@
+//! Writes the folder that a pull request to the SWE-bench leaderboard adds.
+
+use std::collections::BTreeSet;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::computed::{Entry, Report};
+use super::document::{code_span, one_line};
+use super::evidence::Evidence;
+use super::format::{self, summary_markdown};
+use super::official::{PATCH, REPORT, TEST_OUTPUT};
+use super::terminal::counted;
+use crate::error::{Error, Result};
+use crate::run::{Failure, Outcome, flag};
+
+/// Writes all of the folder or nothing. Returns what the submitter should know.
+pub fn write(report: &Report, folder: &Path) -> Result<Vec<String>> {
+    let entry = only_entry(report)?;
+    if folder.exists() && fs_err::read_dir(folder).map_err(Error::input)?.next().is_some() {
+        return Err(Error::input(format!("{} is not empty; name a new folder for the submission", folder.display())));
+    }
+    let absolute = std::path::absolute(folder)?;
+    let parent = absolute.parent().unwrap_or(&absolute);
+    fs_err::create_dir_all(parent).map_err(Error::input)?;
+    let scratch = tempfile::Builder::new().prefix(".submission").tempdir_in(parent)?;
+    // A folder of its own, because a temporary one is private to its user.
+    let draft = scratch.path().join("draft");
+    fs_err::create_dir_all(draft.join("trajs"))?;
+    fs_err::create_dir(draft.join("logs"))?;
+    let unsaved = write_answers(entry, &draft)?;
+    fs_err::write(draft.join("metadata.yaml"), metadata(entry)?)?;
+    fs_err::write(draft.join("README.md"), readme(entry))?;
+    if folder.exists() {
+        fs_err::remove_dir(&absolute)?;
+    }
+    fs_err::rename(&draft, &absolute)?;
+    Ok(notices(entry, folder, unsaved))
+}
+
+fn only_entry(report: &Report) -> Result<&Entry> {
+    let [entry] = report.runs.as_slice() else {
+        return Err(Error::input(format!(
+            "a submission is one model's run, and these results hold {}; grade each model under its own --run-id",
+            report.runs.len()
+        )));
+    };
+    if entry.score.has_several_answers() {
+        return Err(Error::input(
+            "a submission has one answer for each task, and this run has more; grade one of each",
+        ));
+    }
+    Ok(entry)
+}
+
+/// Returns how many ungraded answers have no saved patch.
+fn write_answers(entry: &Entry, draft: &Path) -> Result<usize> {
+    let evidence = Evidence::open(&entry.folder)?;
+    let mut predictions = std::io::BufWriter::new(fs_err::File::create(draft.join("all_preds.jsonl"))?);
+    let mut folded_ids = BTreeSet::new();
+    let mut unsaved = 0;
+    for outcome in &entry.results {
+        let id = &outcome.instance_id;
+        let refuse = |why: String| Error::input(format!("{}, task {id}: {why}", entry.file.display()));
+        if !is_folder_name(id) || !folded_ids.insert(id.to_lowercase()) {
+            return Err(refuse("its id cannot name a folder of its own; rename the task".into()));
+        }
+        if outcome.resolved && outcome.flags.iter().any(|code| code == flag::REPAIRED) {
+            return Err(refuse("the official harness would refuse its patch; grade again without --repair".into()));
+        }
+        let logs = draft.join("logs").join(id);
+        let mut patch = Vec::new();
+        for name in [PATCH, TEST_OUTPUT, REPORT] {
+            let file = evidence.file(outcome, name).map_err(|error| refuse(format!("reading its {name}: {error}")))?;
+            let Some(mut file) = file else {
+                if is_required(outcome, name) {
+                    return Err(refuse(format!("its {name} is gone from the run's folder; grade the run again")));
+                }
+                continue;
+            };
+            fs_err::create_dir_all(&logs)?;
+            if name == PATCH {
+                file.read_to_end(&mut patch)?;
+                fs_err::write(logs.join(name), &patch)?;
+            } else {
+                std::io::copy(&mut file, &mut fs_err::File::create(logs.join(name))?)?;
+            }
+        }
+        let is_the_answer = hex::encode(Sha256::digest(&patch)) == outcome.patch_sha256;
+        if !patch.is_empty() && !is_the_answer {
+            return Err(refuse(format!(
+                "its {PATCH} is not the answer that was graded; grade the run again under a new --run-id"
+            )));
+        }
+        unsaved += usize::from(!is_the_answer && outcome.failure == Some(Failure::HarnessError));
+        let prediction = json!({ "instance_id": id, "model_name_or_path": entry.model, "model_patch": String::from_utf8_lossy(&patch) });
+        predictions.write_all(format::json(&prediction)?.as_bytes())?;
+    }
+    predictions.flush()?;
+    Ok(unsaved)
+}
+
+/// The leaderboard needs proof of every resolved task, and the patch of every judged one.
+fn is_required(outcome: &Outcome, file: &str) -> bool {
+    outcome.resolved || (file == PATCH && outcome.failure == Some(Failure::WrongAnswer))
+}
+
+fn is_folder_name(id: &str) -> bool {
+    id.starts_with(|first: char| first != '.') && !id.contains(|c: char| c.is_control() || "/\\:".contains(c))
+}
+
+fn metadata(entry: &Entry) -> Result<String> {
+    // A JSON string is also a YAML one.
+    let model = format::json(&entry.model)?;
+    let model = model.trim_end();
+    Ok(format!(
+        "# Fill in the empty fields, and check them against the leaderboard's current checklist.
+info:
+  name: {model}
+  site:
+  report:
+  authors:
+  logo:
+tags:
+  checked: false
+  model:
+    - {model}
+  org:
+  os_model:
+  os_system:
+  system:
+    attempts:
+"
+    ))
+}
+
+fn readme(entry: &Entry) -> String {
+    format!(
+        "# {}\n\n<!-- Describe the system here. -->\n\nThe logs come from swegrade {}, not from the official harness.\n\n{}",
+        code_span(&one_line(&entry.model)),
+        env!("CARGO_PKG_VERSION"),
+        summary_markdown(entry)
+    )
+}
+
+fn notices(entry: &Entry, folder: &Path, unsaved: usize) -> Vec<String> {
+    let mut notices = Vec::new();
+    if let Some(subset) = &entry.subset {
+        notices.push(format!("warning: this run is a subset ({subset}); the leaderboard scores the whole dataset"));
+    }
+    let without_verdict = entry.results.iter().filter(|outcome| !outcome.has_verdict()).count();
+    if without_verdict > 0 {
+        notices.push(format!(
+            "warning: {} got no verdict and will count as unresolved",
+            counted(without_verdict, "answer")
+        ));
+    }
+    if unsaved > 0 {
+        notices.push(format!(
+            "warning: the run saved no patch for {unsaved} of them, so all_preds.jsonl has an empty one"
+        ));
+    }
+    notices.push(format!(
+        "Wrote {}. Complete metadata.yaml and README.md, and put the reasoning traces in trajs/.",
+        folder.display()
+    ));
+    notices
+}

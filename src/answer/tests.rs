@@ -9,7 +9,7 @@ use super::*;
 
 const IDS: [&str; 2] = ["acme__shop-101", "acme__cart-202"];
 /// Holds what a careless reader would change.
-const PATCH: &str = "--- a/é😀\r\n+\u{2028}\t\\n NaN \n ";
+const PATCH: &str = "--- a/é😀\r\n+\u{2028}\t\\n NaN # // ``` \n ";
 
 fn tasks() -> [Task; 2] {
     IDS.map(|id| Task { instance_id: id.into(), ..Task::default() })
@@ -55,7 +55,8 @@ fn every_way_of_saving_a_file_gives_the_same_answers() {
         format!("\u{feff}{first}\r\n\r\n \n\u{feff}{second}"),
         format!("{first:#}\n{second:#}"),
         format!("{:#}", json!([first, second])),
-        format!("[{first},{second},]"),
+        format!("[{first}, // first\n{second},]"),
+        format!("# exported today\n```jsonl\n{lines}```"),
         json!({"0": first, "1": second}).to_string(),
         json!({"predictions": [first, second]}).to_string(),
         lines.replace("model_patch", "patch"),

@@ -170,9 +170,13 @@ impl<'a> Reader<'a> {
         self.text.get(self.at..).unwrap_or_default()
     }
 
-    /// The next character that is not blank. A byte order mark is blank, as joining two files leaves one inside.
+    /// The next character that is not blank, a comment, a Markdown fence, or the byte order mark that joining two
+    /// files leaves inside.
     fn peek(&mut self) -> Option<char> {
         loop {
+            if ["//", "#", "```"].iter().any(|start| self.rest().starts_with(start)) {
+                self.at += self.rest().find(['\n', '\r']).unwrap_or(self.rest().len());
+            }
             let next = self.rest().chars().next()?;
             if !next.is_whitespace() && next != '\u{feff}' {
                 return Some(next);

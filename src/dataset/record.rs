@@ -105,11 +105,14 @@ fn test_names(fields: &mut Fields, name: &str) -> Result<Vec<String>, String> {
     names.map_err(|error| format!("`{name}` must be a list of strings, or a string holding one as JSON ({error})"))
 }
 
-/// pandas writes a date as milliseconds since 1970; other tools use seconds or finer units.
+/// In UTC, where the zone is known. pandas writes a date as milliseconds since 1970; other tools use seconds or finer units.
 fn created_at(fields: &mut Fields) -> Result<Option<String>, String> {
     const SECONDS_TO_THE_YEAR_5000: f64 = 1e11;
     Ok(match fields.take("created_at")? {
-        Some(Json::Text(date)) => Some(date.trim().to_owned()).filter(|date| !date.is_empty()),
+        Some(Json::Text(date)) => match date.trim() {
+            "" => None,
+            date => Some(date.parse::<jiff::Timestamp>().map_or_else(|_| date.to_owned(), |time| time.to_string())),
+        },
         Some(Json::Number(number)) => {
             let units = std::iter::successors(number.as_f64(), |time| Some(time / 1000.0));
             let seconds = units.take(4).find(|time| *time < SECONDS_TO_THE_YEAR_5000);

@@ -113,8 +113,8 @@ fn a_bad_record_is_refused_with_its_line_and_field() {
 }
 
 #[test]
-fn a_date_may_be_a_number_of_any_unit() {
-    for date in [json!(1_600_000_000), json!(1_600_000_000_000_u64), json!("2020-09-13T12:26:40Z")] {
+fn a_date_may_have_any_unit_or_zone() {
+    for date in [json!(1_600_000_000), json!(1_600_000_000_000_u64), json!("2020-09-13 17:56:40+0530")] {
         let mut dated = record(1);
         dated["created_at"] = date;
         assert_eq!(load_file(dated.to_string()).unwrap()[0].created_at.as_deref(), Some("2020-09-13T12:26:40Z"));

@@ -103,13 +103,13 @@ impl Evaluation {
         let jobs = self.jobs(&inputs, &folder)?;
         let Selection { dataset, split, .. } = &self.selection;
         folder.write("run.json", &official::run_metadata(dataset, split, jiff::Timestamp::now()))?;
-        self.write_inputs(&folder, &inputs, &jobs)?;
 
         let outcomes = if self.rewrite_reports {
             let count = run::rewrite::rewrite_reports(&folder, &jobs)?;
             session.events.notice(&format!("Judged {} again.", counted(count, "saved log")));
             Vec::new()
         } else {
+            self.write_inputs(&folder, &inputs, &jobs)?;
             let bench = session.bench(self.workers, self.options.no_cache)?;
             let asking = if let Answers::Model { concurrency, .. } = self.answers { concurrency } else { 0 };
             run::batch::grade_all(&bench, &folder, &jobs, &self.options, asking).await?

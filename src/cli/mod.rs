@@ -17,6 +17,7 @@ mod session;
 mod show;
 mod summary;
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -82,10 +83,10 @@ enum Command {
 struct Globals {
     /// Where runtimes, packages and cached runs are kept [default: the platform's cache folder]
     #[arg(long, global = true, env = "SWEGRADE_CACHE", value_name = "DIR", hide_env_values = true)]
-    cache_dir: Option<PathBuf>,
+    cache_dir: Option<OsString>,
     /// A folder of git repositories named <owner>__<name>, read instead of GitHub
     #[arg(long, global = true, env = "SWEGRADE_MIRRORS", value_name = "DIR", hide_env_values = true)]
-    mirrors: Option<PathBuf>,
+    mirrors: Option<OsString>,
     /// Download nothing
     #[arg(long, global = true)]
     offline: bool,
@@ -96,8 +97,10 @@ struct Globals {
 
 impl Globals {
     fn store(&self) -> Result<Store> {
-        let mut store = Store::open(self.cache_dir.clone(), self.offline)?;
-        store.mirrors.clone_from(&self.mirrors);
+        // CI systems set a variable that has no value to the empty string.
+        let path = |given: &Option<OsString>| given.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from);
+        let mut store = Store::open(path(&self.cache_dir), self.offline)?;
+        store.mirrors = path(&self.mirrors);
         Ok(store)
     }
 }

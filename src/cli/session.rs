@@ -38,7 +38,7 @@ impl Session {
         let runtime = tokio::runtime::Runtime::new().context("starting the scheduler")?;
         let result = runtime.block_on(async {
             tokio::select! {
-                // Ctrl-C reaches the workers too, and their deaths must not be taken for results.
+                // Ctrl-C also kills the programs that set-up runs, and their deaths must not be taken for results.
                 biased;
                 Ok(()) = tokio::signal::ctrl_c() => None,
                 result = work => Some(result),

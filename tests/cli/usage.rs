@@ -88,6 +88,13 @@ fn cleaning_the_cache_removes_only_its_own_folders() {
 }
 
 #[test]
+fn an_empty_variable_counts_as_unset() {
+    let desk = Desk::new();
+    let mut command = desk.command("cache size --cache-dir cache");
+    assert_has(&finish(command.env("SWEGRADE_MIRRORS", ""), 0).stdout, "total");
+}
+
+#[test]
 fn doctor_names_a_problem_and_exits_1() {
     let ran = Desk::new().run("doctor --cache-dir cache --mirrors absent --json", 1);
     let checks = json_lines(&ran.stdout);

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use bstr::ByteSlice;
+
 use super::Rejection;
 use crate::error::Error;
 
@@ -44,7 +46,7 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { steps: Cell::new(200_000_000), bytes: Cell::new(1 << 30) }
+        Self { steps: Cell::new(200_000_000), bytes: Cell::new(512 << 20) }
     }
 }
 
@@ -57,6 +59,11 @@ impl Budget {
     /// Content that is about to be held or scanned.
     pub fn bytes(&self, count: usize) -> Work<()> {
         spend(&self.bytes, count)
+    }
+
+    /// What the readers will hold for a diff, a few dozen bytes for each of its lines.
+    pub fn admit(&self, diff: &[u8]) -> Work<()> {
+        self.bytes(diff.len().saturating_add(diff.find_iter("\n").count().saturating_mul(64)))
     }
 
     pub fn equal(&self, left: &[u8], right: &[u8]) -> Work<bool> {

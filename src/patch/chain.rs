@@ -43,6 +43,7 @@ pub struct Applied {
 
 pub fn run(head: &Tree, diff: &[u8]) -> Work<Applied> {
     let mut workdir = Workdir::new(head);
+    workdir.budget.admit(diff)?;
     let sections = attempt(git::parse(diff))?;
     let mut git_rejection = sections.as_ref().err().cloned();
     if let Ok(sections) = &sections {

@@ -31,9 +31,7 @@ impl Ignores {
         for start in path.rfind_iter("/").map(|slash| slash + 1).chain([0]) {
             let (folder, relative) = path.split_at(start);
             let patterns = self.patterns(workdir, folder)?;
-            workdir
-                .budget
-                .steps(path.len() + patterns.iter().map(|it| it.text.len() * relative.len() / 8).sum::<usize>())?;
+            workdir.budget.steps(patterns.iter().fold(path.len(), |sum, it| sum.saturating_add(cost(it, relative))))?;
             let name_start = relative.rfind_byte(b'/').map(|slash| slash + 1);
             let matches = |pattern: &&Pattern| {
                 let (case, mode) = (Case::Sensitive, wildmatch::Mode::NO_MATCH_SLASH_LITERAL);
@@ -54,4 +52,10 @@ impl Ignores {
         }
         Ok(self.0.get(folder.as_bstr()).map_or(&[], Vec::as_slice))
     }
+}
+
+/// Each run of stars after the first may be retried from every position of the path.
+fn cost(pattern: &Pattern, path: &[u8]) -> usize {
+    let runs = pattern.text.chunk_by(|left, right| left == right).filter(|run| run.starts_with(b"*")).count();
+    1 + path.len().saturating_pow(runs.clamp(1, 64) as u32 - 1) / 16
 }

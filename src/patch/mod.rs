@@ -15,7 +15,7 @@ mod repair;
 mod tests;
 mod workdir;
 
-pub use chain::{Applied, Method};
+pub use chain::Applied;
 pub use rejection::Rejection;
 pub use repair::Repaired;
 
@@ -40,6 +40,7 @@ pub fn apply_tests(patched: &Tree, diff: &str) -> Result<Result<Tree, Rejection>
 
 fn restore_and_apply(patched: &Tree, diff: &[u8]) -> Work<Tree> {
     let (base, mut workdir) = (patched.pristine(), Workdir::new(patched));
+    workdir.budget.admit(diff)?;
     let sections = git::parse(diff)?;
     for path in sections.iter().flat_map(git::Section::paths).filter(|path| names::git_accepts(path)) {
         workdir.force(path, base.get(path)?)?;

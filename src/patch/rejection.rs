@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 use super::hunk::{Cursor, Hunk, without_ending};
 
 /// The most pairs of lines compared in looking for the nearest mismatch.
-const SEARCH_LIMIT: usize = 5_000_000;
+pub const SEARCH_LIMIT: usize = 5_000_000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Rejection {

@@ -230,8 +230,8 @@ impl Checker<'_> {
         let Ok(Placed { content: theirs, rejection: None, .. }) = attempt(self.patched(section, &base))? else {
             return Ok(None);
         };
-        let changed_lines = section.hunks().iter().map(|(hunk, _)| hunk.lines.len()).sum();
-        merge(&base, ours, &theirs, changed_lines, &self.workdir.budget).map(Some)
+
+        merge(&base, ours, &theirs, &self.workdir.budget).map(Some)
     }
 
     /// The content that `id` abbreviates. Having no history, we know the file at the image's commit and at its base.

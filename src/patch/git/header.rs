@@ -156,8 +156,8 @@ impl Headers {
         if let Some((first, rest)) = names::unquote(text) {
             return strip(&first).filter(|first| Some(first) == second_name(rest.trim_ascii_start()).as_ref());
         }
-        // No valid name is longer, and trying every space of a longer line would take quadratic time.
-        let gaps = (0..text.len()).filter(|&at| text.len() < 10_000 && matches!(text.get(at), Some(b' ' | b'\t')));
+        // Trying every space of a very long line would take quadratic time.
+        let gaps = (0..text.len()).filter(|&at| matches!(text.get(at), Some(b' ' | b'\t'))).take(64);
         gaps.map(|at| text.split_at(at)).find_map(|(first, second)| {
             strip(first).filter(|first| Some(first) == second.get(1..).and_then(second_name).as_ref())
         })

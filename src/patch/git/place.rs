@@ -1,8 +1,8 @@
 //! Where git puts a hunk: at the nearest exact match that no earlier hunk has touched.
 
-use crate::patch::Rejection;
 use crate::patch::budget::{Budget, Work};
 use crate::patch::hunk::{self, Hunk};
+use crate::patch::rejection::{Rejection, SEARCH_LIMIT};
 
 #[derive(Default)]
 pub struct Placed {
@@ -27,7 +27,7 @@ pub fn apply_hunks(content: &[u8], hunks: &[(Hunk, &[u8])], budget: &Budget) -> 
         }
         placed.rejected_hunks.extend_from_slice(text);
         if placed.rejection.is_none() {
-            budget.steps(original.len().saturating_mul(old.len()).min(5_000_000))?;
+            budget.steps(original.len().saturating_mul(old.len()).min(SEARCH_LIMIT))?;
             placed.rejection = Some(Rejection::mismatch(hunk, &original).in_hunk(number));
         }
     }

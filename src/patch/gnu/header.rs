@@ -1,11 +1,20 @@
 //! Finds the next file's header as GNU patch does: it gathers hints from any lines until a hunk begins.
 
+use std::sync::LazyLock;
+
 use bstr::{BString, ByteSlice};
+use regex::bytes::Regex;
 
 use crate::patch::hunk::{Cursor, Span, without_ending};
 use crate::patch::names;
 
 const EMPTY_BLOB: &[u8] = b"e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
+
+static ED_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)^(?:\d*[ai]|(?:\d+(?:,\d+)?)?(?:[cd]|s/\.//))[ \t]*\n").expect("the pattern is valid")
+});
+static RANGE_COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)^\d[\d,]*[acd][\d,]*[ \t]*\r?\n").expect("the pattern is valid"));
 
 /// What the header claims of a file, before or after.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -41,6 +50,8 @@ pub enum Format {
     Unified,
     Context,
     Binary,
+    /// An ed script, or the output of `diff` with no options.
+    Commands,
 }
 
 #[derive(Debug, Default)]
@@ -85,12 +96,20 @@ impl Header {
     pub fn find<'a>(cursor: &mut Cursor<'a>) -> Search<'a> {
         let (mut header, mut skipped_hunk) = (Self::default(), None);
         let mut stars: Option<(Cursor, usize)> = None;
+        let (mut has_command, mut follows_range) = (false, false);
         let found = loop {
             let line = cursor.peek();
-            if !line.ends_with(b"\n") {
+            let (indent, text) = split_indent(line, usize::MAX);
+            let is_end = !line.ends_with(b"\n");
+            if has_command && (is_end || text == b".\n") || follows_range && matches!(text, [b'<' | b'>', b' ', ..]) {
+                header.format = Format::Commands;
+                break true;
+            }
+            if is_end {
                 break header.has_git_fields;
             }
-            let (indent, text) = split_indent(line, usize::MAX);
+            has_command |= header.has_name_line && ED_COMMAND.is_match(text);
+            follows_range = header.has_name_line && RANGE_COMMAND.is_match(text);
             if text.starts_with(b"diff --git ") && header.has_git_fields {
                 break true;
             }

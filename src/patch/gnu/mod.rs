@@ -9,7 +9,7 @@ mod target;
 use super::Rejection;
 use super::budget::{Work, attempt};
 use super::hunk::{self, Cursor, Hunk};
-use super::rejection::shown;
+use super::rejection::{SEARCH_LIMIT, shown};
 use super::workdir::Workdir;
 use crate::tree::{File, Kind};
 use header::{Claim, Format, Header};
@@ -74,6 +74,10 @@ impl Run<'_, '_> {
                 self.report.warnings.push(format!("the hunk at line {} of the patch was ignored", at.number));
             }
             match search.header {
+                Some(header) if header.format == Format::Commands => {
+                    let problem = "these lines have no `@@` header, and read as ed commands; send a unified diff";
+                    return Err(Rejection::of(&search.name.unwrap_or(header.written), problem).into());
+                }
                 Some(header) => self.section(header, &mut cursor)?,
                 None if is_first && !diff.is_empty() => return Err(Rejection::no_diff().into()),
                 None => return self.output.finish(),
@@ -142,7 +146,12 @@ impl Run<'_, '_> {
                     }
                     continue;
                 }
-                Placement::AlreadyApplied => {
+                // With fuzz, that is too weak a sign to pass on.
+                Placement::AlreadyApplied { fuzz: 1.. } => {
+                    budget.steps(editor.input.len().saturating_mul(hunk.lines.len()).min(SEARCH_LIMIT))?;
+                    refusal = Some(Rejection::mismatch(hunk, &editor.input).in_file(&target.from).in_hunk(number));
+                }
+                Placement::AlreadyApplied { .. } => {
                     let problem =
                         "the file has the hunk's new lines and not its old ones: it is reversed, or applied already";
                     refusal = Some(Rejection::of(&target.from, problem).in_hunk(number));

@@ -12,7 +12,9 @@ pub enum Placement {
         fuzz: usize,
     },
     /// The hunk's result is there, so `--forward` skips the file.
-    AlreadyApplied,
+    AlreadyApplied {
+        fuzz: usize,
+    },
     Nowhere,
 }
 
@@ -44,7 +46,7 @@ impl<'a> Editor<'a> {
             if let Some(reversed) = &reversed
                 && self.search(reversed, fuzz as i64)?.is_some()
             {
-                return Ok(Placement::AlreadyApplied);
+                return Ok(Placement::AlreadyApplied { fuzz });
             }
         }
         Ok(Placement::Nowhere)

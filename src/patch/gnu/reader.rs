@@ -88,23 +88,30 @@ impl<'a, 'c> Reader<'a, 'c> {
 
     /// The output of `diff -c`. A half with no changes of its own is left out.
     fn context(&mut self) -> Result<Hunk<'a>, Rejection> {
-        let (old_start, old) = self.half(b"*** ", b'-')?;
-        let (new_start, new) = self.half(b"--- ", b'+')?;
+        let (old_start, old) = self.half(b"*** ", b'-', true)?;
+        let is_optional = !old.is_empty() && old.iter().all(|(marker, _)| *marker != b'!');
+        let (new_start, new) = self.half(b"--- ", b'+', is_optional)?;
         let (old_is_implied, new_is_implied) = (old.is_empty(), new.is_empty());
         let (mut old, mut new) = (old.into_iter().peekable(), new.into_iter().peekable());
+        let disagreement = || Rejection::new("the two halves of the context hunk do not agree");
         let mut lines = Vec::new();
         loop {
-            for (half, role) in [(&mut old, Role::Removed), (&mut new, Role::Added)] {
-                while let Some((_, text)) = half.next_if(|(marker, _)| *marker != b' ') {
+            let mut is_replaced = [false; 2];
+            for ((half, role), is_replaced) in
+                [(&mut old, Role::Removed), (&mut new, Role::Added)].into_iter().zip(&mut is_replaced)
+            {
+                while let Some((marker, text)) = half.next_if(|(marker, _)| *marker != b' ') {
+                    *is_replaced |= marker == b'!';
                     lines.push(Line { role, text: text.into() });
                 }
             }
             let text = match (old.next(), new.next()) {
+                _ if matches!(is_replaced, [true, false] | [false, true]) => return Err(disagreement()),
                 (None, None) => break,
                 (Some((_, text)), Some(_)) => text,
                 (Some((_, text)), None) if new_is_implied => text,
                 (None, Some((_, text))) if old_is_implied => text,
-                _ => return Err(Rejection::new("the two halves of the context hunk do not agree")),
+                _ => return Err(disagreement()),
             };
             lines.push(Line { role: Role::Context, text: text.into() });
         }
@@ -114,7 +121,7 @@ impl<'a, 'c> Reader<'a, 'c> {
         Ok(hunk)
     }
 
-    fn half(&mut self, prefix: &[u8], own_marker: u8) -> Result<(usize, Half), Rejection> {
+    fn half(&mut self, prefix: &[u8], own_marker: u8, is_optional: bool) -> Result<(usize, Half), Rejection> {
         let header = self.line().unwrap_or_default();
         let Some((range, _)) = header.strip_prefix(prefix).and_then(Span::read) else {
             return Err(Rejection::bad_body(self.last));
@@ -133,10 +140,14 @@ impl<'a, 'c> Reader<'a, 'c> {
                     half.push((*marker, b"\n".into()))
                 }
                 Some(b"\n") => half.push((b' ', b"\n".into())),
-                _ if half.is_empty() => {
+                _ if half.is_empty() && is_optional => {
                     *self.cursor = before;
                     break;
                 }
+                Some([marker, text @ ..]) if [b' ', b'!', own_marker].contains(marker) && !text.starts_with(b"-- ") => {
+                    half.push((*marker, text.to_vec()));
+                }
+                None if count - half.len() <= LOST_BLANK_LINES => half.push((b' ', b"\n".into())),
                 _ => return Err(Rejection::bad_body(self.last)),
             }
         }

@@ -30,6 +30,8 @@ pub struct Repaired {
 }
 
 pub fn rewrite(tree: &Tree, diff: &[u8]) -> Work<Option<Repaired>> {
+    let mut workdir = Workdir::new(tree);
+    workdir.budget.admit(diff)?;
     let (mut diff, mut repairs) = (diff.to_vec(), Repairs::new());
     if !diff.ends_with(b"\n") {
         // Trimming took the whole of a CRLF, if the line before has one.
@@ -43,7 +45,7 @@ pub fn rewrite(tree: &Tree, diff: &[u8]) -> Work<Option<Repaired>> {
         repairs.insert(ENDINGS);
     }
     let Some(parts) = read::read(&diff, &mut repairs) else { return Ok(None) };
-    let (mut workdir, mut out) = (Workdir::new(tree), Vec::new());
+    let mut out = Vec::new();
     for part in parts {
         match part {
             Part::Verbatim(text) => out.extend_from_slice(text),

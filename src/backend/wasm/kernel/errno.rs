@@ -10,8 +10,8 @@ pub enum Fault {
     Errno(u16),
     /// The call cannot finish yet.
     Park,
-    /// The call succeeded, and other threads go first.
-    Yield,
+    /// The call succeeded with this result, and other threads go first.
+    Yield(u32),
     /// The calling thread is no more.
     Gone,
     /// The run passed the named limit, and ends.

@@ -18,7 +18,11 @@ impl Kernel {
     pub(super) fn sys_futex(&mut self, address: u32, operation: u32, value: u32, fourth: u32, target: u32) -> Sys {
         match operation & OPERATION_MASK {
             WAIT => self.futex_wait(address, value, fourth),
-            WAKE => Ok(self.futex_wake(address, value)),
+            WAKE => match self.futex_wake(address, value) {
+                0 => Ok(0),
+                // Otherwise a thread that keeps dropping and retaking the GIL would starve the one it wakes.
+                woken => Err(Fault::Yield(woken)),
+            },
             REQUEUE => {
                 let (woken, from, to) = (self.futex_wake(address, value), self.place(address), self.place(target));
                 for waiter in self.futex_waiters.iter_mut().filter(|waiter| waiter.place == from).take(fourth as usize)

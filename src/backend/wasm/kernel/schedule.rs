@@ -97,7 +97,7 @@ impl Kernel {
         let (state, goes_on) = match self.dispatch(call) {
             Ok(result) => (State::Ready(result), true),
             Err(Fault::Errno(number)) => (State::Ready(u32::from(number).wrapping_neg()), true),
-            Err(Fault::Yield) => (State::Ready(0), false),
+            Err(Fault::Yield(result)) => (State::Ready(result), false),
             Err(Fault::Park) => (State::Parked(call), false),
             Err(Fault::Gone) => return false,
             Err(Fault::Limit(limit)) => {
@@ -114,7 +114,7 @@ impl Kernel {
     }
 
     pub(super) fn sys_sched_yield(&mut self) -> Sys {
-        if self.threads.len() > 1 { Err(Fault::Yield) } else { Ok(0) }
+        if self.threads.len() > 1 { Err(Fault::Yield(0)) } else { Ok(0) }
     }
 
     /// Picks the next thread that can run, letting time pass if none can.

@@ -1,6 +1,7 @@
 //! Tests that run real guests. The first to need a runtime builds it into the shared cache.
 
 mod runtime;
+mod shell;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

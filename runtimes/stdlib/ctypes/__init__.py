@@ -63,6 +63,13 @@ class LibraryLoader:
         _unsupported()
 
 
+class _PythonApi:
+    """Modules look its functions up while they are imported, and mostly never call them."""
+
+    def __getattr__(self, name: str) -> object:
+        return lambda *args: _unsupported()
+
+
 _FORMATS = """
     bool:? char:c wchar:I byte:b ubyte:B short:h ushort:H int:i uint:I long:l ulong:L longlong:q ulonglong:Q
     int8:b uint8:B int16:h uint16:H int32:i uint32:I int64:q uint64:Q size_t:N ssize_t:n
@@ -90,6 +97,7 @@ def CFUNCTYPE(*types: object, **options: object) -> type:
 PYFUNCTYPE = CFUNCTYPE
 BigEndianStructure = LittleEndianStructure = Structure
 cdll = LibraryLoader(CDLL)
-pydll = pythonapi = LibraryLoader(PyDLL)
+pydll = LibraryLoader(PyDLL)
+pythonapi = _PythonApi()
 addressof = alignment = byref = cast = pointer = resize = memmove = memset = string_at = wstring_at = _unsupported
 c_buffer = create_string_buffer = create_unicode_buffer = get_errno = set_errno = _unsupported

@@ -23,6 +23,7 @@ fn libc_and_the_standard_modules_work() {
 fn what_we_lack_raises_and_is_a_gap() {
     let cases = [
         ("import ctypes; ctypes.CDLL('libc.so.6')", "OSError", "module ctypes"),
+        ("import ctypes; ctypes.pythonapi.Py_IsInitialized()", "OSError", "module ctypes"),
         ("import ssl; ssl.MemoryBIO()", "ssl.SSLError", "module ssl"),
         ("import os; os.fork()", "OSError", "call os.fork"),
         ("import numpy", "ModuleNotFoundError", "module numpy"),
@@ -36,7 +37,9 @@ fn what_we_lack_raises_and_is_a_gap() {
             assert!(last_line.starts_with(error), "{source}: {last_line}");
             assert_eq!(gaps, [gap], "{source}");
         }
-        assert_eq!(importing(python, "import nothing_anywhere").1, [""; 0]);
+        for harmless in ["import nothing_anywhere", "import ctypes; ctypes.pythonapi.Py_IsInitialized.restype = None"] {
+            assert_eq!(importing(python, harmless).1, [""; 0], "{harmless}");
+        }
     }
 }
 

@@ -235,3 +235,25 @@ fn bad_settings_are_refused_without_quoting_them() {
         assert!(refusal.contains("OPENAI_") && !refusal.contains("sk-"), "{refusal}");
     }
 }
+
+#[test]
+#[ignore = "a measurement, which needs the repositories' histories"]
+fn retrieval_on_every_tenth_task_of_verified() {
+    let Some(path) = crate::testing::shared_data("swebench/verified.parquet") else { return };
+    let mut store = crate::testing::shared_store();
+    store.mirrors = std::env::var_os("SWEGRADE_MIRRORS").map(Into::into);
+    if store.mirrors.is_none() {
+        return crate::testing::skip("SWEGRADE_MIRRORS is not set");
+    }
+    let tasks = crate::dataset::load(&store, path.to_str().unwrap(), "test").unwrap().tasks;
+    let has_all_gold_files = |task: &&Task| {
+        let tree = crate::env::Environment::of(task).unwrap().checkout(&store, task).unwrap();
+        let issue = &task.problem_statement;
+        let prompt = prompt::build(issue, &retrieve::rank(issue, &tree).unwrap(), SOURCE_BUDGETS[0]);
+        let mut changed = task.patch.lines().filter_map(|line| line.strip_prefix("--- a/"));
+        changed.all(|path| prompt.contains(&format!("<file path=\"{path}\">")))
+    };
+    let hits = tasks.iter().step_by(10).filter(has_all_gold_files).count();
+    println!("{hits} of 50 prompts show every file that the gold patch changes");
+    assert!(hits >= 25);
+}

@@ -88,7 +88,7 @@ class _SSLContext:
     check_hostname = post_handshake_auth = False
     keylog_filename = sni_callback = None
 
-    def __new__(cls, protocol: int) -> "_SSLContext":
+    def __new__(cls, protocol: int) -> "_SSLContext":  # noqa: PYI034 (3.9 has no Self)
         self = super().__new__(cls)
         vars(self)["_setting_protocol"] = protocol
         if protocol == PROTOCOL_TLS_CLIENT:

@@ -10,6 +10,7 @@ import marshal
 import posix
 import sys
 import warnings
+from types import CodeType
 
 import _swegrade
 
@@ -17,7 +18,6 @@ OFFICIAL = int(sys.argv[1])
 STANDING_IN = OFFICIAL < sys.version_info.minor
 FILENAME = "<cached>"
 FUTURE_ANNOTATIONS = 0x1000000
-CodeType = type((lambda: None).__code__)
 
 # A syntax tree costs several compilations, so one is made only for source that holds one of these.
 SYNTAX_HINTS = (b":=", b"=}", b"=!", b"=:", b"= }", b"return *", b"yield *", b"except*", b"except *")
@@ -58,20 +58,23 @@ def is_self_documenting(text: _ast.JoinedStr, lines: "list[bytes]") -> bool:
     return False
 
 
+def starts_with_bare_star(value: "_ast.expr | None") -> bool:
+    if not (isinstance(value, _ast.Tuple) and value.elts and isinstance(value.elts[0], _ast.Starred)):
+        return False
+    return (value.lineno, value.col_offset) == (value.elts[0].lineno, value.elts[0].col_offset)
+
+
 def check_syntax_of_3_8(tree: _ast.AST, lines: "list[bytes]") -> None:
     for node in walk(tree):
-        if isinstance(node, _ast.NamedExpr):
+        if (
+            isinstance(node, _ast.NamedExpr)
+            or (isinstance(node, _ast.JoinedStr) and is_self_documenting(node, lines))
+            or (isinstance(node, (_ast.Return, _ast.Yield)) and starts_with_bare_star(node.value))
+        ):
             refuse(node.lineno)
-        elif isinstance(node, _ast.JoinedStr) and is_self_documenting(node, lines):
-            refuse(node.lineno)
-        elif isinstance(node, (_ast.Return, _ast.Yield)) and isinstance(node.value, _ast.Tuple):
-            first = node.value.elts[:1]
-            if first and isinstance(first[0], _ast.Starred) and first[0].col_offset == node.value.col_offset:
-                if first[0].lineno == node.value.lineno:
-                    refuse(node.lineno)
 
 
-def check_code(code: CodeType) -> None:  # type: ignore[valid-type]
+def check_code(code: CodeType) -> None:
     codes = [code]
     for each in codes:
         if OFFICIAL < 7 and each.co_flags & FUTURE_ANNOTATIONS:

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-    # importlib provides this: it runs a file of /opt/swegrade and returns its names.
-    load: Callable[[str], dict[str, Any]]
+# importlib provides this: it runs a file of /opt/swegrade and returns its names.
+load: "Callable[[str], dict[str, Any]]" = globals()["load"]
 
 # The standard native modules that the official Pythons have and we lack, less those that only add speed.
 MISSING_STANDARD = {"_curses", "_curses_panel", "_tkinter", "nis", "ossaudiodev", "readline", "spwd", "_ctypes"}
@@ -88,5 +88,5 @@ def cached_code(path: str) -> "CodeType | SyntaxError | None":
             except Warning:
                 return None
     if code is not None:
-        _imp._fix_co_filename(code, path)
+        _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
     return code

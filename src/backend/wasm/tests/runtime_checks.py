@@ -44,7 +44,9 @@ class Libc(unittest.TestCase):
         self.assertRaises(locale.Error, locale.setlocale, locale.LC_ALL, "de_DE.UTF-8")
 
     def test_trigonometry(self):
-        self.assertEqual([math.sin(x) for x in (0.5, 3, -5)], [0.479425538604203, 0.1411200080598672, 0.9589242746631385])
+        self.assertEqual(
+            [math.sin(x) for x in (0.5, 3, -5)], [0.479425538604203, 0.1411200080598672, 0.9589242746631385]
+        )
         self.assertEqual([math.cos(x) for x in (0, 2, 1e22)], [1, -0.4161468365471424, 0.523214785395139])
         self.assertEqual([math.tan(x) for x in (0.5, 2)], [0.5463024898437905, -2.185039863261519])
 
@@ -59,7 +61,14 @@ class Libc(unittest.TestCase):
 
 class Modules(unittest.TestCase):
     def test_every_built_in_module_imports(self):
-        for name in [*sys.builtin_module_names, "ssl", "ctypes", "ctypes.util", "asyncio", "multiprocessing.sharedctypes"]:
+        for name in [
+            *sys.builtin_module_names,
+            "ssl",
+            "ctypes",
+            "ctypes.util",
+            "asyncio",
+            "multiprocessing.sharedctypes",
+        ]:
             importlib.import_module(name)
 
     def test_layout(self):

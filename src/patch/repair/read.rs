@@ -43,7 +43,7 @@ pub struct LooseHunk<'a> {
 pub fn read<'a>(diff: &'a [u8], repairs: &mut Repairs) -> Option<Vec<Part<'a>>> {
     let (mut cursor, mut parts) = (Cursor::new(diff), Vec::new());
     while !cursor.rest.is_empty() {
-        if cursor.rest.starts_with(b"@@") {
+        if cursor.rest.starts_with(b"@@") || cursor.rest.starts_with(b"+++ ") {
             return None;
         }
         if !begins_section(cursor) {
@@ -55,6 +55,9 @@ pub fn read<'a>(diff: &'a [u8], repairs: &mut Repairs) -> Option<Vec<Part<'a>>> 
             cursor.take();
             while !is_boundary(cursor) {
                 let line = cursor.take();
+                if line.starts_with(b"+++ ") {
+                    return None;
+                }
                 git_fields.extend(GIT_FIELDS.iter().any(|field| line.starts_with(field.as_bytes())).then_some(line));
             }
         }
@@ -130,7 +133,8 @@ fn read_hunk<'a>(cursor: &mut Cursor<'a>, repairs: &mut Repairs) -> Option<Loose
 
     let is_closed = counts_hold || cursor.rest.starts_with(b"```");
     while !is_boundary(*cursor) {
-        if matches!(cursor.take(), [b'+' | b'-', ..]) && !is_closed {
+        let line = cursor.take();
+        if line.starts_with(b"+++ ") || matches!(line, [b'+' | b'-', ..]) && !is_closed {
             return None;
         }
     }

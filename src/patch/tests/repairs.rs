@@ -77,6 +77,18 @@ fn it_never_guesses() {
 }
 
 #[test]
+fn a_file_whose_changes_have_no_hunk_header_is_not_dropped() {
+    let (good, headless) = (format!("{HEADER}@@\n-end\n+END\n"), "--- a/other\n+++ b/other\n-x\n+y\n");
+    for diff in [
+        format!("{headless}{good}"),
+        format!("{good}```\n{headless}"),
+        format!("{good}diff --git a/other b/other\n{headless}"),
+    ] {
+        assert_eq!(repaired(FILE, &diff), None, "{diff}");
+    }
+}
+
+#[test]
 fn files_are_made_deleted_and_renamed() {
     let head = tree(&[("old/a", "a\n"), ("old/b", "b\n")]);
     let diff = "--- /dev/null\n+++ new/c\n@@\n+c\n--- old/a\n+++ /dev/null\n@@\n-a\n\

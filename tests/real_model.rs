@@ -28,7 +28,9 @@ fn run_sample(out: &Path, run_id: &str, answers: &[&str], base_url: &str) -> BTr
 
 fn check(provider: &str, base_path: &str) {
     let Ok(server) = std::env::var(SERVER) else {
-        return writeln!(std::io::stderr(), "SKIPPED real_model ({provider}): {SERVER} is not set").unwrap();
+        // The test runner hides `eprintln!`.
+        let notice = format!("SKIPPED real_model ({provider}): {SERVER} is not set\n");
+        return std::io::stderr().write_all(notice.as_bytes()).unwrap();
     };
     let (out, spec) = (tempfile::tempdir().unwrap(), format!("{provider}:small"));
     let ask = ["--model", &spec, "--concurrency", "1"];

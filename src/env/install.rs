@@ -1,6 +1,6 @@
 //! What the official install step leaves behind, in `/testbed` and in the environment.
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
 use super::packages::{FileMap, with_our_python};
 use super::project::ini::Ini;
@@ -72,6 +72,15 @@ pub fn console_scripts(entry_points: &Ini) -> FileMap {
         Some((format!("bin/{name}").into(), File::executable(text)))
     };
     scripts.filter_map(script).collect()
+}
+
+/// A command that records a gap and fails.
+pub fn missing_program(name: &str) -> (BString, File) {
+    let text = format!(
+        "#!{PREFIX}/bin/python -IS\nimport _swegrade\n_swegrade.gap('program', '{name}')\n\
+         raise SystemExit('{name} is not available in the swegrade sandbox')\n"
+    );
+    (format!("bin/{name}").into(), File::executable(text))
 }
 
 fn metadata(project: &Project, main_file: &'static str) -> [(&'static str, String); 3] {

@@ -148,6 +148,7 @@ impl Environment {
         for pin in self.service_packages() {
             sources.push(packages::ensure(store, pin, Audience::Service)?.0);
         }
+        installed.extend(self.spec.missing_programs.iter().map(|name| install::missing_program(name)));
         if let Some(project) = project {
             installed.extend(install::install(&mut tree, project, self.spec.layout, &site_packages)?);
         }

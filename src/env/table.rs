@@ -40,6 +40,8 @@ pub struct Spec {
     pub on_request: Vec<Pin>,
     /// Import names of official packages that are left out.
     pub missing_modules: BTreeSet<String>,
+    /// Official programs that must exist for the project to be imported, though they may fail. Running one is a gap.
+    pub missing_programs: Vec<String>,
     pub edits: Vec<Edit>,
     /// Shell lines of the official script that have no counterpart in the sandbox.
     pub prepare: Vec<String>,

@@ -6,6 +6,12 @@ from typing import NoReturn as _NoReturn
 
 import _swegrade
 
+# An environment lists ctypes as missing if it has a package that can do without, but calls it on finding it.
+with open("/etc/swegrade/missing-modules", "rb") as _listing:
+    if b"ctypes" in _listing.read().split():
+        _swegrade.gap("module", "ctypes")
+        raise ModuleNotFoundError("No module named 'ctypes'", name="ctypes")
+
 __version__ = "1.1.0"
 RTLD_LOCAL = DEFAULT_MODE = 0
 RTLD_GLOBAL = 0x100

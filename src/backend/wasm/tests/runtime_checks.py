@@ -103,7 +103,15 @@ class Modules(unittest.TestCase):
         self.assertEqual(ssl.create_default_context().verify_mode, ssl.CERT_REQUIRED)
 
 
-class Processes(unittest.TestCase):
+class Concurrency(unittest.TestCase):
+    def test_threads_run_under_the_shortest_switch_interval(self):
+        from concurrent.futures import ThreadPoolExecutor
+
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(1e-6)
+        with ThreadPoolExecutor(3) as pool:
+            self.assertEqual(list(pool.map(sum, [map(double, range(30000)) for _ in range(3)])), [899970000] * 3)
+
     def test_preexec_fn_runs_in_the_child(self):
         command = [sys.executable, "-c", "import os; print(os.getcwd())"]
         self.assertEqual(subprocess.check_output(command, preexec_fn=lambda: os.chdir("/tmp")), b"/tmp\n")

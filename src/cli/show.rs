@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::judge::{self, Parser};
 use crate::report::official;
 use crate::report::terminal::{inert, inert_lines};
-use crate::run::{LOGS, Outcome, RESULTS_FILE, read_results, results_file};
+use crate::run::{LOGS, Outcome, RESULTS_FILE, Reason, read_results, results_file};
 
 const MOST_TRACEBACKS: usize = 10;
 const TAIL_LINES: usize = 30;
@@ -128,12 +128,14 @@ impl<'a> Evidence<'a> {
     fn failures(&self) -> String {
         let indented = |text: &str| inert_lines(text).lines().map(|line| format!("    {line}\n")).collect::<String>();
         let (mut text, mut explained) = (String::new(), false);
-        for (kind, test) in self.failed().take(MOST_TRACEBACKS) {
+        // An invalid log fails every test, so their names tell nothing.
+        let failed: Vec<_> = self.failed().filter(|_| !self.outcome.has_reason(Reason::InvalidLog)).collect();
+        for (kind, test) in failed.iter().take(MOST_TRACEBACKS) {
             let traceback = self.traceback(test);
             explained |= traceback.is_some();
             text += &format!("\n  {kind}: {}\n{}", inert(test), indented(&traceback.unwrap_or_default()));
         }
-        match self.failed().count().saturating_sub(MOST_TRACEBACKS) {
+        match failed.len().saturating_sub(MOST_TRACEBACKS) {
             0 => {}
             more => text += &format!("\n  ... and {more} more; --json gives them all\n"),
         }

@@ -37,9 +37,12 @@ pub(super) fn lacks(gold: &Trial, parser: Parser) -> String {
         _ => format!("the sandbox lacks {}, and with the gold patch {what}", some_of(&gold.execution.gaps, 5)),
     };
     let mut failing = gold.verdict.fail_to_pass.failure.iter().chain(&gold.verdict.pass_to_pass.failure);
-    let traceback = failing.next().and_then(|test| judge::traceback(parser, &gold.log, test));
-    if let Some(error) = last_error(traceback.as_deref().unwrap_or(&gold.log)) {
-        sentence += &format!(" ({})", shortened(error, 160));
+    let first = failing.next();
+    let traceback = first.and_then(|test| judge::traceback(parser, &gold.log, test));
+    // A test with no traceback was skipped, or other output garbled its line; either way the line tells.
+    let own_line = || gold.log.lines().find(|line| first.is_some_and(|test| line.contains(test)));
+    if let Some(sign) = traceback.as_deref().and_then(last_error).or_else(own_line).or_else(|| last_error(&gold.log)) {
+        sentence += &format!(" ({})", shortened(sign, 200));
     }
     inert(&sentence)
 }
@@ -79,4 +82,15 @@ pub(super) fn of_verdict(verdict: &Verdict) -> Option<Fault> {
         (Reason::NotFixed, format!("{} of {total} to fix did not pass{also}: {}", unfixed.len(), names(unfixed)))
     };
     Some(Fault { reason, message })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_exception_is_found_in_either_style_of_traceback() {
+        assert_eq!(last_error("KeyError: a\nE   OSError: b: c\nt.py:3: OSError\n"), Some("OSError: b: c"));
+        assert_eq!(last_error("    raise SomeError\nRan 1 test"), None);
+    }
 }

@@ -65,7 +65,7 @@ impl Backend for Scripted {
             ("floods", Ending::Limit("output".into())),
         ];
         Ok(Execution {
-            output: format!("ImportError: no luck\n{new} t.py::new\n{old} t.py::old\n").into(),
+            output: format!("{new} t.py::new\n{old} t.py::old\n").into(),
             ending: endings.into_iter().find(|(word, _)| says(word)).map_or(Ending::Exited(0), |(_, ending)| ending),
             ticks: values("seconds=").map(|seconds| seconds.parse::<u64>().unwrap() * TICKS_PER_SECOND).sum(),
             gaps: values("gap=").map(|module| format!("module {module}")).collect(),

@@ -49,7 +49,7 @@ async fn a_task_that_gold_fails_needs_a_container_and_says_what_it_lacks() {
     assert_eq!(reasons(&outcomes), ["needs_container"; 2]);
     assert!(!outcomes[0].is_graded());
     let message = outcomes[0].message.as_ref().unwrap();
-    assert!(["module ctypes", "t.py::new"].iter().all(|part| message.contains(part)), "{message}");
+    assert!(["module ctypes", "(FAILED t.py::new)"].iter().all(|part| message.contains(part)), "{message}");
     assert_eq!(world.runs(), ["a hopeless gap=ctypes fixed", "a hopeless gap=ctypes bug"]);
     assert!(world.bench().gold_log(&world.case(&task)).is_some());
 }

@@ -48,7 +48,7 @@ pub fn install(tree: &mut Tree, project: &Project, layout: Layout, site_packages
                 add(&inner.to_str_lossy(), file);
             }
         }
-    } else if project.uses_setuptools && root.is_empty() && tree.get(format!("{module}/__init__.py"))?.is_some() {
+    } else if project.hides_root && root.is_empty() && tree.get(format!("{module}/__init__.py"))?.is_some() {
         let finder = format!("__editable___{module}_finder");
         add(&format!("{finder}.py"), File::regular(EDITABLE_FINDER));
         add(&link, File::regular(format!("import {finder}\n")));

@@ -110,6 +110,9 @@ fn a_pyproject_is_installed_as_an_editable_wheel() {
     assert!(installed(&plan, &format!("{SITE}/thing-4.0.dev0.dist-info/METADATA")).contains("Name: Thing\n"));
     let flat = plan_of(tree_of(&[pyproject, ("thing/__init__.py", "")]));
     assert_eq!(installed(&flat, &format!("{SITE}/__editable__.thing-2.1.pth")), "import __editable___thing_finder\n");
+    let stated = ("pyproject.toml", "[tool.setuptools.package-dir]\n'' = '.'");
+    let whole = plan_of(tree_of(&[stated, ("thing/__init__.py", "")]));
+    assert_eq!(installed(&whole, &format!("{SITE}/__editable__.thing-2.1.pth")), "/testbed\n");
 }
 
 #[test]
@@ -132,7 +135,8 @@ fn a_patch_to_the_metadata_takes_effect_unless_it_breaks_the_install() {
 
 #[test]
 fn a_bad_environment_names_its_field() {
-    let changes: [(&str, fn(&mut StatedEnvironment)); 5] = [
+    type Change = fn(&mut StatedEnvironment);
+    let changes: [(&str, Change); 5] = [
         ("python", |stated| stated.python = "2.7".into()),
         ("test_command", |stated| stated.test_command = "'".into()),
         ("packages", |stated| stated.packages = vec!["six>=1".into()]),

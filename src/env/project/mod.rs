@@ -28,7 +28,8 @@ pub struct Project {
     /// The module that setuptools_scm writes.
     pub version_file: Option<String>,
     pub has_pyproject: bool,
-    pub uses_setuptools: bool,
+    /// An editable wheel shows only the packages, not their folder. setuptools does so unless given `package_dir`.
+    pub hides_root: bool,
 }
 
 impl Project {
@@ -51,7 +52,8 @@ impl Project {
         let name = field("/project/name", "name", "metadata");
         let name = name.as_ref().and_then(Value::as_str).filter(|name| is_name(name));
         let name = name.or(task.repo.rsplit('/').next().filter(|name| is_name(name))).unwrap_or("project").to_owned();
-        let root = match field("/tool/setuptools/package-dir", "package_dir", "options").map(|dirs| pairs(&dirs)) {
+        let package_dirs = field("/tool/setuptools/package-dir", "package_dir", "options").map(|dirs| pairs(&dirs));
+        let root = match &package_dirs {
             Some(dirs) => dirs.get("").map(|root| root.trim_matches(['.', '/']).to_owned()).unwrap_or_default(),
             None => discovered_root(tree, &module_name(&name))?.to_owned(),
         };
@@ -83,7 +85,7 @@ impl Project {
             scripts: lines(&field("/tool/setuptools/script-files", "scripts", "options").unwrap_or_default()),
             version_file: version_file.filter(|path| is_inside(path) && path.ends_with(".py")),
             has_pyproject: pyproject_text.is_some(),
-            uses_setuptools: backend.is_none_or(|backend| backend.starts_with("setuptools")),
+            hides_root: package_dirs.is_none() && backend.is_none_or(|backend| backend.starts_with("setuptools")),
             name,
             root,
         }))

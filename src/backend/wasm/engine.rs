@@ -54,10 +54,6 @@ fn engine() -> Result<Engine> {
         .table_lazy_init(false)
         .native_unwind_info(cfg!(windows))
         .generate_address_map(false);
-    // Lets `perf` name the interpreter's functions.
-    if std::env::var_os("SWEGRADE_PERF_MAP").is_some() {
-        config.profiler(wasmtime::ProfilingStrategy::PerfMap);
-    }
     Engine::new(&config).context("starting wasmtime")
 }
 

@@ -1,7 +1,11 @@
 //! Tests that run real guests. The first to need a runtime builds it into the shared cache.
 
+mod cpython;
+mod determinism;
+mod endings;
 mod runtime;
 mod shell;
+mod world;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -10,7 +14,7 @@ use std::time::Duration;
 use super::job::{Finished, Job, Prepared, Setup};
 use super::kernel::Output;
 use super::sandbox::Sandbox;
-use crate::backend::TimeLimit;
+use crate::backend::{Ending, TimeLimit};
 use crate::env::PythonVersion;
 use crate::store::{Bucket, Source, archive};
 use crate::testing::shared_store;
@@ -50,13 +54,25 @@ fn run(job: &Job) -> Finished {
     Sandbox::new(shared_store()).run(job, Output::default()).unwrap()
 }
 
+fn script(source: &str) -> Job {
+    job(9, &["python", "main.py"], &[("main.py", source)])
+}
+
+/// What a job prints, which must succeed without touching a gap.
+fn output_of(job: &Job) -> String {
+    let Finished { output, ending, gaps, .. } = run(job);
+    assert_eq!((ending, gaps), (Ending::Exited(0), Default::default()), "{output}");
+    output.to_string()
+}
+
 /// For trying things by hand: runs the command in `SWEGRADE_TRY` on Python 3.`SWEGRADE_TRY_PYTHON`.
 #[test]
 #[ignore = "a tool, not a check"]
 fn try_a_command() {
     let command = shlex::split(&std::env::var("SWEGRADE_TRY").unwrap()).unwrap();
     let python = std::env::var("SWEGRADE_TRY_PYTHON").map_or(9, |minor| minor.parse().unwrap());
-    let job = job(python, &command.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
+    let mut job = job(python, &command.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
+    job.packages.push(crate::runtime::test_suite(&shared_store(), job.runtime.python).unwrap());
     let Finished { output, ending, ticks, gaps, .. } = run(&job);
     println!("{output}\n{ending:?} after {ticks} ticks; gaps: {gaps:?}");
 }

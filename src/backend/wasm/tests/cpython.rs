@@ -1,0 +1,65 @@
+//! CPython's own tests of what the kernel implements, against `tests/guest/cpython_failures.txt`.
+
+use std::collections::BTreeSet;
+
+use super::*;
+
+const QUICK: [&str; 8] = ["os", "shutil", "tempfile", "time", "queue", "select", "thread", "sqlite"];
+const SLOW: [&str; 6] = ["io", "signal", "threading", "subprocess", "socket", "asyncio"];
+const RUNNER: &str = include_str!("../../../../tests/guest/run_cpython_test.py");
+const EXPECTED: &str = include_str!("../../../../tests/guest/cpython_failures.txt");
+
+/// The patterns listed for this version, each a regular expression for the end of a test's id.
+fn expected_failures(python: u8, module: &str) -> Vec<regex::Regex> {
+    let lines = EXPECTED.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let applying = lines.filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [version, name, pattern] => {
+            (name == module && ["*", &format!("3.{python}")].contains(&version)).then_some(pattern)
+        }
+        _ => panic!("malformed: {line}"),
+    });
+    applying.map(|pattern| regex::Regex::new(&format!(r"\b(?:{pattern})$")).unwrap()).collect()
+}
+
+/// Each way in which the module's outcome differs from the list.
+fn surprises(python: u8, module: &str) -> Vec<String> {
+    let name = if (python, module) == (11, "sqlite") { "sqlite3" } else { module };
+    let mut job = job(python, &["python", "run.py", &format!("test.test_{name}")], &[("run.py", RUNNER)]);
+    job.packages.push(crate::runtime::test_suite(&shared_store(), job.runtime.python).unwrap());
+    job.budget.idle *= 10;
+    let Finished { output, ending, gaps, .. } = run(&job);
+    let output = output.to_string();
+    let marked = |mark| output.lines().filter_map(move |line| line.strip_prefix(mark));
+    let (failed, expected) = (BTreeSet::from_iter(marked("@@ failed ")), expected_failures(python, module));
+    println!("3.{python} {module}: {}", marked("@@ summary ").next().unwrap_or(&output));
+
+    let unlisted = failed.iter().filter(|test| !expected.iter().any(|pattern| pattern.is_match(test)));
+    let stale = expected.iter().filter(|pattern| !failed.iter().any(|test| pattern.is_match(test)));
+    let mut surprises: Vec<_> = unlisted.map(|test| format!("{test} fails")).collect();
+    if !surprises.is_empty() {
+        println!("{output}");
+    }
+    surprises.extend(stale.map(|pattern| format!("{pattern} no longer fails")));
+    surprises.extend(gaps.into_iter().filter(|gap| gap.contains("indirect call")));
+    if ending != Ending::Exited(0) {
+        surprises.push(format!("ended with {ending:?}"));
+    }
+    surprises.into_iter().map(|surprise| format!("3.{python} {module}: {surprise}")).collect()
+}
+
+fn check(modules: &[&str]) {
+    let runs = [9, 11].into_iter().flat_map(|python| modules.iter().map(move |module| (python, *module)));
+    let surprises: Vec<_> = runs.flat_map(|(python, module)| surprises(python, module)).collect();
+    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
+}
+
+#[test]
+fn quick_modules_pass() {
+    check(&QUICK);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn slow_modules_pass() {
+    check(&SLOW);
+}

@@ -1,0 +1,35 @@
+"""Runs one module of CPython's test suite and prints a marked line for each test that fails."""
+
+import os
+import sys
+import tempfile
+import unittest
+from test import support
+
+os.chdir(tempfile.mkdtemp())
+support.use_resources = []
+support.verbose = 0
+results = []
+
+
+def run_suite(suite):
+    results.append(unittest.TextTestRunner(stream=sys.stdout, verbosity=2).run(suite))
+
+
+# Older modules pick their own classes in test_main.
+support._run_suite = run_suite
+module = __import__(sys.argv[1], fromlist=["*"])
+if hasattr(module, "test_main"):
+    module.test_main()
+else:
+    run_suite(unittest.defaultTestLoader.loadTestsFromModule(module))
+
+failed = [test for result in results for test, _ in result.failures + result.errors]
+failed = sorted({getattr(test, "test_case", test).id() for test in failed})
+ran = sum(result.testsRun for result in results)
+skipped = sum(len(result.skipped) for result in results)
+print()
+for name in failed:
+    print("@@ failed", name)
+print(f"@@ summary {ran} run, {len(failed)} failed, {skipped} skipped")
+assert ran > skipped

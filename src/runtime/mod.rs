@@ -39,11 +39,12 @@ pub fn is_built(store: &Store, python: PythonVersion) -> bool {
     [wasm_name(python), root_name(python)].iter().all(|name| store.path(Bucket::Runtimes, name).exists())
 }
 
-/// CPython's own `test` package, laid out as site-packages.
+/// CPython's own tests, laid out as site-packages.
 #[cfg(test)]
 pub fn test_suite(store: &Store, python: PythonVersion) -> Result<Source> {
     let name = entry_name(python, "tests", |path| path == sources::PINS);
-    let files = || sources::Pin::of_python(python)?.files(store, "Lib/", |path| path.starts_with("test/"));
+    let is_test = |path: &str| path.starts_with("test/") || path.starts_with("sqlite3/test/");
+    let files = || sources::Pin::of_python(python)?.files(store, "Lib/", is_test);
     store.get_or_make(Bucket::Runtimes, &name, || archive::encode(&files()?)).map(Source::Archive)
 }
 

@@ -2,7 +2,7 @@
 
 use super::Kernel;
 use super::abi::{Buffer, join};
-use super::errno::{EINVAL, ENOSYS, EOPNOTSUPP, Sys};
+use super::errno::{EINVAL, ENOSYS, EOPNOTSUPP, EPERM, Sys};
 use super::net::End;
 
 const EXIT_GROUP: u32 = 94;
@@ -148,6 +148,8 @@ impl Kernel {
             153 => self.sys_times(a),
             165 => self.sys_getrusage(a, b),
             403 => self.sys_clock_gettime(a, b),
+            // clock_settime, which a container may not call either.
+            404 => Err(EPERM),
             406 => self.sys_clock_getres(a, b),
             407 => self.sys_clock_nanosleep(a, b, c, d),
 

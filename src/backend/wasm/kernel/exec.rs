@@ -113,7 +113,7 @@ impl Kernel {
 
     pub fn freeze_fork(&self) -> Option<Frozen> {
         let (pid, launch) = self.unstarted_fork()?;
-        Some(Frozen { space: self.spaces[self.processes[&pid].space].clone(), launch: launch.clone() })
+        Some(Frozen { space: self.spaces[self.processes[&pid].space].detached(), launch: launch.clone() })
     }
 
     /// Starts a copy of `frozen` as the command, with `input` to read. Only its standard output is kept.

@@ -67,6 +67,11 @@ impl Space {
         Ok(Self { memory: Arc::new(memory), ..self.clone() })
     }
 
+    /// The same memory with no tie to this kernel's files, for use in another kernel.
+    pub fn detached(&self) -> Self {
+        Self { shared: Vec::new(), ..self.clone() }
+    }
+
     /// The lowest address that a stack starting at `top` may use.
     pub fn stack_limit(&self, top: u32) -> u32 {
         self.mappings.range(..top).next_back().map_or(PAGE, |(start, _)| start + STACK_MARGIN)

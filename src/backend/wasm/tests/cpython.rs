@@ -9,28 +9,33 @@ const SLOW: [&str; 6] = ["io", "signal", "threading", "subprocess", "socket", "a
 const RUNNER: &str = include_str!("../../../../tests/guest/run_cpython_test.py");
 const EXPECTED: &str = include_str!("../../../../tests/guest/cpython_failures.txt");
 
-/// The patterns listed for this version, each a regular expression for the end of a test's id.
-fn expected_failures(python: u8, module: &str) -> Vec<regex::Regex> {
+/// The patterns listed under `outcome` for this version and module.
+fn listed(outcome: &str, python: u8, module: &str) -> Vec<&'static str> {
+    let versions = ["*", &format!("3.{python}")];
     let lines = EXPECTED.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let applying = lines.filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [version, name, pattern] => {
-            (name == module && ["*", &format!("3.{python}")].contains(&version)).then_some(pattern)
+        [kind @ ("fails" | "hangs"), version, name, pattern] => {
+            (kind == outcome && name == module && versions.contains(&version)).then_some(pattern)
         }
         _ => panic!("malformed: {line}"),
     });
-    applying.map(|pattern| regex::Regex::new(&format!(r"\b(?:{pattern})$")).unwrap()).collect()
+    applying.collect()
 }
 
 /// Each way in which the module's outcome differs from the list.
 fn surprises(python: u8, module: &str) -> Vec<String> {
     let name = if (python, module) == (11, "sqlite") { "sqlite3" } else { module };
-    let mut job = job(python, &["python", "run.py", &format!("test.test_{name}")], &[("run.py", RUNNER)]);
+    let test = format!("test.test_{name}");
+    let command = [vec!["python", "run.py", &test], listed("hangs", python, module)].concat();
+    let mut job = job(python, &command, &[("run.py", RUNNER)]);
     job.packages.push(crate::runtime::test_suite(&shared_store(), job.runtime.python).unwrap());
-    job.budget.idle *= 10;
+    job.budget.ticks = 300_000_000;
     let Finished { output, ending, gaps, .. } = run(&job);
     let output = output.to_string();
     let marked = |mark| output.lines().filter_map(move |line| line.strip_prefix(mark));
-    let (failed, expected) = (BTreeSet::from_iter(marked("@@ failed ")), expected_failures(python, module));
+    let failed = BTreeSet::from_iter(marked("@@ failed "));
+    let at_end = |pattern| regex::Regex::new(&format!(r"\b(?:{pattern})$")).unwrap();
+    let expected: Vec<_> = listed("fails", python, module).into_iter().map(at_end).collect();
     println!("3.{python} {module}: {}", marked("@@ summary ").next().unwrap_or(&output));
 
     let unlisted = failed.iter().filter(|test| !expected.iter().any(|pattern| pattern.is_match(test)));

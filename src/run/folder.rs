@@ -34,7 +34,7 @@ pub fn file_name(name: &str) -> String {
 pub struct RunFolder {
     path: PathBuf,
     dir: Dir,
-    _lock: std::fs::File,
+    lock: std::fs::File,
 }
 
 impl RunFolder {
@@ -56,7 +56,7 @@ impl RunFolder {
                 path.display()
             ))),
             // Some cluster file systems have no locks, which must not make them unusable.
-            Ok(()) | Err(TryLockError::Error(_)) => Ok(Self { path, dir, _lock: lock }),
+            Ok(()) | Err(TryLockError::Error(_)) => Ok(Self { path, dir, lock }),
         }
     }
 
@@ -122,6 +122,13 @@ impl RunFolder {
 
     fn doing(&self, verb: &str, path: &str) -> String {
         format!("{verb} {}", self.path.join(path).display())
+    }
+}
+
+impl Drop for RunFolder {
+    /// Closing is not enough: a child that another thread is just starting holds a copy of the descriptor.
+    fn drop(&mut self) {
+        _ = self.lock.unlock();
     }
 }
 

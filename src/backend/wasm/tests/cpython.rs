@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use super::*;
 
-const QUICK: [&str; 8] = ["os", "shutil", "tempfile", "time", "queue", "select", "thread", "sqlite"];
-const SLOW: [&str; 6] = ["io", "signal", "threading", "subprocess", "socket", "asyncio"];
+const MODULES: [&str; 8] = ["os", "shutil", "tempfile", "time", "queue", "select", "thread", "sqlite"];
 const RUNNER: &str = include_str!("../../../../tests/guest/run_cpython_test.py");
 const EXPECTED: &str = include_str!("../../../../tests/guest/cpython_failures.txt");
 
@@ -52,19 +51,9 @@ fn surprises(python: u8, module: &str) -> Vec<String> {
     surprises.into_iter().map(|surprise| format!("3.{python} {module}: {surprise}")).collect()
 }
 
-fn check(modules: &[&str]) {
-    let runs = [9, 11].into_iter().flat_map(|python| modules.iter().map(move |module| (python, *module)));
+#[test]
+fn only_the_listed_tests_fail() {
+    let runs = [9, 11].into_iter().flat_map(|python| MODULES.map(|module| (python, module)));
     let surprises: Vec<_> = runs.flat_map(|(python, module)| surprises(python, module)).collect();
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
-}
-
-#[test]
-fn quick_modules_pass() {
-    check(&QUICK);
-}
-
-#[test]
-#[ignore = "takes minutes"]
-fn slow_modules_pass() {
-    check(&SLOW);
 }

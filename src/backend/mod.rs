@@ -1,5 +1,7 @@
 //! What runs a task's tests. A backend is given a plan and returns what happened; it never judges.
 
+mod limits;
+mod script;
 pub mod wasm;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,6 +10,8 @@ use std::time::Duration;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
+pub use self::limits::Limits;
+pub use self::script::Script;
 use crate::env::PythonVersion;
 use crate::error::Result;
 use crate::store::Source;
@@ -19,6 +23,33 @@ pub const PREFIX: &str = "/opt/miniconda3/envs/testbed";
 /// Everything that one run of the tests depends on.
 #[derive(Clone)]
 pub struct Plan {
+    pub(crate) script: Script,
+    /// The same run as the sandbox does it. `None` if the plan was made for a container.
+    pub(crate) guest: Option<Guest>,
+    pub(crate) limit: TimeLimit,
+    pub(crate) conditions: Conditions,
+}
+
+impl Plan {
+    /// A plan that only the sandbox can run.
+    pub(crate) fn for_guest(guest: Guest, limit: TimeLimit, conditions: Conditions) -> Self {
+        Self { script: Script::default(), guest: Some(guest), limit, conditions }
+    }
+}
+
+/// What the user may vary about a run, apart from its time limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conditions {
+    /// Varies the hash seed, randomness and the thread schedule.
+    pub seed: u64,
+    pub limits: Limits,
+    /// Lets a container reach the network. The sandbox never does.
+    pub allow_network: bool,
+}
+
+/// What the sandbox mounts and starts.
+#[derive(Clone)]
+pub struct Guest {
     pub python: PythonVersion,
     /// `/testbed`, with the answer and the test patch applied.
     pub tree: Tree,
@@ -33,7 +64,6 @@ pub struct Plan {
     pub services: Vec<Service>,
     /// The test command, run in `/testbed`.
     pub command: Vec<String>,
-    pub limit: TimeLimit,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -80,6 +110,8 @@ pub struct Execution {
     pub digest: Option<String>,
     /// Whether an earlier run on equal input was reused.
     pub cached: bool,
+    /// Those of the files that the plan asked for which existed at the end, by absolute path.
+    pub files: BTreeMap<String, BString>,
 }
 
 #[async_trait::async_trait]
@@ -87,9 +119,18 @@ pub trait Backend: Send + Sync {
     /// The `backend` field of a result.
     fn name(&self) -> &'static str;
 
-    /// Downloads and builds what running `python` needs, so that `execute` works offline.
-    async fn prepare(&self, python: PythonVersion) -> Result<()>;
+    /// Says why the backend cannot be used at all, if so. It is called for every answer, so it should remember.
+    async fn check(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Runs the plan. An error is the backend's own trouble, never the tests'.
     async fn execute(&self, plan: &Plan) -> Result<Execution>;
+}
+
+/// A backend that runs a plan's guest.
+#[async_trait::async_trait]
+pub trait Sandbox: Backend {
+    /// Downloads and builds what running `python` needs, so that `execute` works offline.
+    async fn prepare(&self, python: PythonVersion) -> Result<()>;
 }

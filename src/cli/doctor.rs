@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::session::Session;
 use super::{Globals, Status, print};
 use crate::backend::wasm::Wasm;
-use crate::backend::{Backend, Ending, Plan, TimeLimit};
+use crate::backend::{Backend, Conditions, Ending, Guest, Plan, TimeLimit};
 use crate::env::PythonVersion;
 use crate::error::{Context, Error, Result};
 use crate::report::terminal::{columns, counted, shortened};
@@ -100,7 +100,7 @@ async fn sandbox(store: &Store, python: PythonVersion) -> Result<String> {
     let folder = tempfile::tempdir()?;
     let empty = folder.path().join("tree");
     fs_err::write(&empty, archive::encode(&BTreeMap::new())?)?;
-    let plan = Plan {
+    let guest = Guest {
         python,
         tree: Tree::open(Source::Archive(empty))?,
         packages: Vec::new(),
@@ -109,8 +109,8 @@ async fn sandbox(store: &Store, python: PythonVersion) -> Result<String> {
         variables: BTreeMap::new(),
         services: Vec::new(),
         command: ["python", "-c", "import sys; print(sys.version.split()[0])"].map(str::to_owned).into(),
-        limit: TimeLimit::Official(Duration::from_secs(10)),
     };
+    let plan = Plan::for_guest(guest, TimeLimit::Official(Duration::from_secs(10)), Conditions::default());
     let execution = Wasm::new(store.clone(), false).execute(&plan).await?;
     let output = shortened(execution.output.to_string().trim(), 300);
     match execution.ending {

@@ -7,6 +7,7 @@ use super::evaluation::{Answers, Evaluation};
 use super::selection::Selection;
 use super::session::Session;
 use super::{Globals, Status, positive, print, say, summary};
+use crate::backend::Conditions;
 use crate::error::{Error, Result};
 use crate::run::{BackendKind, Options, Timeout};
 
@@ -43,7 +44,7 @@ pub struct Args {
     /// Also accept patches that the official harness refuses but that have one clear meaning
     #[arg(long, help_heading = "Grading")]
     repair: bool,
-    /// Where tests run. There is no container backend yet, so with oci nothing is graded
+    /// Where tests run: auto uses the sandbox where it can, and a container elsewhere
     #[arg(long, value_enum, default_value = "auto", help_heading = "Grading")]
     backend: BackendChoice,
     /// How many tests run at once [default: one for each core]
@@ -55,6 +56,9 @@ pub struct Args {
     /// Run the tests even when an equal run is cached
     #[arg(long, help_heading = "Grading")]
     no_cache: bool,
+    /// Vary the sandbox's hash seed, randomness and thread schedule
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Grading")]
+    seed: u64,
     /// The name of the run's folder [default: <dataset>-<model>]
     #[arg(long, value_name = "NAME", help_heading = "Output")]
     run_id: Option<String>,
@@ -91,7 +95,14 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let evaluation = Evaluation {
         selection: args.selection,
         answers,
-        options: Options { backend, only, timeout: args.timeout, repair: args.repair, no_cache: args.no_cache },
+        options: Options {
+            backend,
+            only,
+            timeout: args.timeout,
+            repair: args.repair,
+            no_cache: args.no_cache,
+            conditions: Conditions { seed: args.seed, ..Conditions::default() },
+        },
         workers: args.workers,
         run_id: args.run_id,
         summary_dir: args.out.clone(),

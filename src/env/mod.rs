@@ -23,7 +23,7 @@ use self::packages::{Audience, Pin, SERVICE_FOLDER};
 use self::project::Project;
 use self::stated::Release;
 use self::table::Spec;
-use crate::backend::{PREFIX, Plan, Service, TimeLimit};
+use crate::backend::{Guest, PREFIX, Service};
 use crate::dataset::Task;
 use crate::error::{Error, Result};
 use crate::judge::Parser;
@@ -119,8 +119,8 @@ impl Environment {
         Ok(tree)
     }
 
-    /// How to run the task's tests on `tree`, which has the answer and the test patch applied.
-    pub fn plan(&self, store: &Store, task: &Task, mut tree: Tree, limit: TimeLimit) -> Result<Plan> {
+    /// How the sandbox runs the task's tests on `tree`, which has the answer and the test patch applied.
+    pub fn guest(&self, store: &Store, task: &Task, mut tree: Tree) -> Result<Guest> {
         let (None, Some(runtime)) = (&self.needs_native, self.python.stand_in()) else {
             let lacking = self.needs_native.as_deref().unwrap_or_default();
             return Err(Error::harness(format!("{} needs {lacking}, and so a container", task.repo)));
@@ -153,7 +153,7 @@ impl Environment {
             installed.extend(install::install(&mut tree, project, self.spec.layout, &site_packages)?);
         }
         let Command { variables, words } = self.command(task, &tree, &missing_modules)?;
-        Ok(Plan {
+        Ok(Guest {
             python: self.python,
             tree,
             packages: sources,
@@ -162,7 +162,6 @@ impl Environment {
             variables,
             services: self.services(&site_packages),
             command: words,
-            limit,
         })
     }
 

@@ -2,7 +2,6 @@ use super::*;
 use crate::dataset::{self, StatedEnvironment};
 use crate::testing;
 
-const LIMIT: TimeLimit = TimeLimit::Ticks(1);
 const SITE: &str = "lib/python3.9/site-packages";
 
 /// The tasks of Verified and Lite, in the shape that carries the official script.
@@ -23,13 +22,13 @@ fn tree_of(files: &[(&str, &'static str)]) -> Tree {
     Tree::of(files.iter().map(|(path, text)| (path, File::regular(*text))))
 }
 
-fn plan_of(tree: Tree) -> Plan {
+fn plan_of(tree: Tree) -> Guest {
     let (task, cache) = (own_task(), tempfile::tempdir().unwrap());
     let store = Store::open(Some(cache.path().into()), true).unwrap();
-    Environment::of(&task).unwrap().plan(&store, &task, tree, LIMIT).unwrap()
+    Environment::of(&task).unwrap().guest(&store, &task, tree).unwrap()
 }
 
-fn installed<'a>(plan: &'a Plan, path: &str) -> &'a str {
+fn installed<'a>(plan: &'a Guest, path: &str) -> &'a str {
     let file = plan.installed.get(path.as_bytes());
     file.unwrap_or_else(|| panic!("{path} is not in {:?}", plan.installed.keys())).content.to_str().unwrap()
 }
@@ -76,7 +75,7 @@ fn every_pure_task_has_its_requirements_and_its_command() {
     store.offline = true;
     for task in &tasks {
         let environment = Environment::of(task).unwrap();
-        let plan = environment.plan(&store, task, environment.checkout(&store, task).unwrap(), LIMIT).unwrap();
+        let plan = environment.guest(&store, task, environment.checkout(&store, task).unwrap()).unwrap();
         let id = &task.instance_id;
         assert_eq!(plan.missing_modules, environment.spec.missing_modules, "{id}");
         let program = &plan.command[0];

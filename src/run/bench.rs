@@ -11,7 +11,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::case::Setting;
 use super::{Calibration, Calibrations, Case, Events, Reason, Timeout, blame, blocking};
 use crate::backend::wasm::TICKS_PER_SECOND;
-use crate::backend::{Backend, Ending, Execution, TimeLimit};
+use crate::backend::{Backend, Conditions, Ending, Execution, Plan, Sandbox, TimeLimit};
 use crate::env::{self, PythonVersion};
 use crate::error::{Error, Result};
 use crate::judge::{self, Verdict};
@@ -32,7 +32,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub(super) fn new(reason: Reason, message: impl Display) -> Self {
+    pub(crate) fn new(reason: Reason, message: impl Display) -> Self {
         Self { reason, message: message.to_string() }
     }
 }
@@ -44,9 +44,10 @@ impl From<Error> for Fault {
 }
 
 /// One run of the tests, judged.
-pub(super) struct Trial {
-    /// The fingerprint of the tree before the test patch.
-    tree: blake3::Hash,
+pub(crate) struct Trial {
+    /// The fingerprint of the tree before the test patch, if the run is of the task's own tests in the sandbox.
+    pub tree: Option<blake3::Hash>,
+    pub backend: &'static str,
     /// Its output has moved into `log`.
     pub execution: Execution,
     /// The text of `test_output.txt`.
@@ -71,26 +72,33 @@ impl Trial {
             TimeLimit::Official(time) => time >= GOLD_LIMIT,
             TimeLimit::Ticks(ticks) => ticks > self.execution.ticks,
         };
-        fits && self.tree == tree.fingerprint()
+        fits && self.tree == Some(tree.fingerprint())
     }
 }
 
-/// The means to run tests: a store, a backend and so many workers.
+/// The means to run tests: a store, backends and so many workers.
 pub struct Bench {
-    pub(super) store: Store,
-    pub(super) backend: Arc<dyn Backend>,
-    pub(super) calibrations: Arc<Calibrations>,
-    pub(super) events: Events,
-    pub(super) workers: usize,
+    pub(crate) store: Store,
+    pub(crate) sandbox: Arc<dyn Sandbox>,
+    /// Runs what the sandbox cannot.
+    pub(crate) containers: Option<Arc<dyn Backend>>,
+    pub(crate) calibrations: Arc<Calibrations>,
+    pub(crate) events: Events,
+    pub(crate) workers: usize,
     idle_workers: Semaphore,
     /// A build that failed is not tried again for every task.
     runtimes: Mutex<BTreeMap<PythonVersion, Arc<OnceCell<Result<()>>>>>,
 }
 
 impl Bench {
-    pub fn new(store: Store, backend: Arc<dyn Backend>, workers: usize, events: Events) -> Result<Self> {
+    pub fn new(store: Store, sandbox: Arc<dyn Sandbox>, workers: usize, events: Events) -> Result<Self> {
         let (calibrations, idle_workers) = (Arc::new(Calibrations::open(&store)?), Semaphore::new(workers));
-        Ok(Self { store, backend, calibrations, events, workers, idle_workers, runtimes: Mutex::default() })
+        let runtimes = Mutex::default();
+        Ok(Self { store, sandbox, containers: None, calibrations, events, workers, idle_workers, runtimes })
+    }
+
+    pub fn with_containers(self, containers: Arc<dyn Backend>) -> Self {
+        Self { containers: Some(containers), ..self }
     }
 
     /// Downloads and builds all that these tasks need. Carries on past a failure, and returns them all.
@@ -121,7 +129,7 @@ impl Bench {
     }
 
     /// As `prepare`, for a run: each task that a failure concerns meets it again and reports it as its own.
-    pub(super) async fn prepare_or_warn(&self, cases: &[Arc<Case>]) {
+    pub(crate) async fn prepare_or_warn(&self, cases: &[Arc<Case>]) {
         for error in self.prepare(cases).await {
             self.events.notice(&format!("Set-up failed, so some tasks may not be graded: {error}"));
         }
@@ -136,50 +144,82 @@ impl Bench {
     async fn runtime(&self, python: PythonVersion) -> Result<()> {
         let python = python.stand_in().unwrap_or(python);
         let runtime = self.runtimes.lock().unwrap_or_else(PoisonError::into_inner).entry(python).or_default().clone();
-        runtime.get_or_init(|| self.backend.prepare(python)).await.clone()
+        runtime.get_or_init(|| self.sandbox.prepare(python)).await.clone()
     }
 
     /// The tree that patches apply to.
-    pub(super) async fn checkout(&self, case: &Arc<Case>, setting: &Arc<Setting>) -> Result<Tree> {
+    pub(crate) async fn checkout(&self, case: &Arc<Case>, setting: &Arc<Setting>) -> Result<Tree> {
         let (store, case, setting) = (self.store.clone(), case.clone(), setting.clone());
         blocking(move || setting.environment.checkout(&store, &case.task)).await
     }
 
-    /// Applies the test patch to `tree`, runs the tests and judges their log.
-    pub(super) async fn trial(
+    /// Applies the test patch to `tree`, runs the tests in the sandbox and judges their log.
+    pub(crate) async fn trial(
         &self,
         case: &Arc<Case>,
         setting: &Arc<Setting>,
         tree: Tree,
         limit: TimeLimit,
+        conditions: Conditions,
     ) -> Result<Trial, Fault> {
-        self.runtime(setting.environment.python).await?;
-        let _worker = self.idle_workers.acquire().await.map_err(Error::harness)?;
-        let (start, fingerprint) = (Instant::now(), tree.fingerprint());
+        let fingerprint = tree.fingerprint();
+        let plan = self.plan(case, setting, tree, limit, conditions).await?;
+        Ok(Trial { tree: Some(fingerprint), ..self.run_plan(case, setting, &plan).await? })
+    }
 
-        let shared = (self.store.clone(), case.clone(), setting.clone());
-        let plan = blocking(move || {
-            let (store, case, setting) = shared;
+    /// Applies the test patch to `tree`, and plans the task's tests for the sandbox.
+    pub(crate) async fn plan(
+        &self,
+        case: &Arc<Case>,
+        setting: &Arc<Setting>,
+        tree: Tree,
+        limit: TimeLimit,
+        conditions: Conditions,
+    ) -> Result<Plan, Fault> {
+        let (store, case, setting) = (self.store.clone(), case.clone(), setting.clone());
+        let guest = blocking(move || {
             Ok(match patch::apply_tests(&tree, &case.task.test_patch)? {
-                Ok(tree) => Ok(setting.environment.plan(&store, &case.task, tree, limit)?),
+                Ok(tree) => Ok(setting.environment.guest(&store, &case.task, tree)?),
                 Err(why) => Err(Fault::new(Reason::BlocksTestPatch, format!("the test patch does not apply: {why}"))),
             })
         });
-        let plan = plan.await??;
-        let mut execution =
-            self.backend.execute(&plan).await.map_err(|error| Fault::new(Reason::BackendFailed, error))?;
+        Ok(Plan::for_guest(guest.await??, limit, conditions))
+    }
 
-        let (case, parser, command) = (case.clone(), setting.environment.parser, plan.command.join(" "));
+    /// Runs a plan for the sandbox, and judges its log by the task's expected tests.
+    pub(crate) async fn run_plan(&self, case: &Arc<Case>, setting: &Setting, plan: &Plan) -> Result<Trial, Fault> {
+        let (mut execution, elapsed) = self.execute(plan).await?;
+        let command = plan.guest.as_ref().map(|guest| guest.command.join(" ")).unwrap_or_default();
+        let (case, parser, limit, backend) =
+            (case.clone(), setting.environment.parser, plan.limit, self.sandbox.name());
         let judged = blocking(move || {
             let log = log_of(&command, &std::mem::take(&mut execution.output), &execution.ending, limit);
             let verdict = judge::judge(&case.task, parser, &log);
-            Ok(Trial { tree: fingerprint, execution, log, verdict, elapsed: start.elapsed() })
+            Ok(Trial { tree: None, backend, execution, log, verdict, elapsed })
         });
         Ok(judged.await?)
     }
 
+    /// Runs a plan once a worker is free: in the sandbox if it has a guest, and else in a container.
+    pub(crate) async fn execute(&self, plan: &Plan) -> Result<(Execution, Duration), Fault> {
+        let backend: &dyn Backend = match &plan.guest {
+            Some(guest) => self.runtime(guest.python).await.map(|()| &*self.sandbox)?,
+            None => self.containers().await.map_err(|why| Fault::new(Reason::NeedsContainer, why))?,
+        };
+        let _worker = self.idle_workers.acquire().await.map_err(Error::harness)?;
+        let start = Instant::now();
+        let execution = backend.execute(plan).await.map_err(|error| Fault::new(Reason::BackendFailed, error))?;
+        Ok((execution, start.elapsed()))
+    }
+
+    /// The container backend, or else why there is none and what to do about it, as a clause.
+    pub(crate) async fn containers(&self) -> Result<&dyn Backend, String> {
+        let backend = self.containers.as_deref().ok_or("this run uses none; grade it with --backend auto")?;
+        backend.check().await.map(|()| backend).map_err(|error| error.to_string())
+    }
+
     /// Calibrates the task unless that is done. The caller that does the work is given gold's run too.
-    pub(super) async fn calibrate<'a>(
+    pub(crate) async fn calibrate<'a>(
         &self,
         case: &'a Arc<Case>,
         setting: &Arc<Setting>,
@@ -206,7 +246,8 @@ impl Bench {
             .await?
             .map_err(|why| Fault::new(Reason::InvalidTask, format!("the gold patch does not apply: {why}")))?;
 
-        let gold = self.trial(case, setting, fixed.tree, TimeLimit::Official(GOLD_LIMIT)).await?;
+        let conditions = Conditions::default();
+        let gold = self.trial(case, setting, fixed.tree, TimeLimit::Official(GOLD_LIMIT), conditions).await?;
         if gold.execution.ending == Ending::WallClock {
             let message = "the gold patch ran into the wall-clock limit; run again on a machine with less load";
             return Err(Fault::new(Reason::BackendFailed, message));
@@ -214,7 +255,8 @@ impl Bench {
         let limit = UNPATCHED_TIMEOUT.limit(gold.execution.ticks);
         let calibration = Calibration {
             gold_resolves: gold.resolved(),
-            passes_without_fix: gold.finished() && self.trial(case, setting, unpatched, limit).await?.resolved(),
+            passes_without_fix: gold.finished()
+                && self.trial(case, setting, unpatched, limit, conditions).await?.resolved(),
             gold_ticks: gold.execution.ticks,
             gold_gaps: gold.execution.gaps.clone(),
             lacks: if gold.resolved() { String::new() } else { blame::lacks(&gold, setting.environment.parser) },

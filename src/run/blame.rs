@@ -8,10 +8,8 @@ use crate::backend::Ending;
 use crate::judge::{self, Parser, Verdict};
 use crate::report::terminal::{counted, inert, shortened, some_of};
 
-const NO_CONTAINERS: &str = "swegrade has no container backend yet, so grade it with the official harness";
-
-pub(super) fn needs_container(why: &str) -> Fault {
-    Fault::new(Reason::NeedsContainer, format!("the task needs a container: {why}; {NO_CONTAINERS}"))
+pub(super) fn needs_container(why: &str, remedy: &str) -> Fault {
+    Fault::new(Reason::NeedsContainer, format!("the task needs a container: {why}; {remedy}"))
 }
 
 /// What is wrong with an answer, on a task whose gold patch resolves while touching `gold_gaps`.
@@ -22,7 +20,7 @@ pub(super) fn fault(trial: &Trial, gold_gaps: &BTreeSet<String>) -> Option<Fault
         return Some(fault);
     }
     let message = format!(
-        "the patch failed after using {}, which the sandbox lacks and the gold patch does not use ({}); {NO_CONTAINERS}",
+        "the patch failed after using {}, which the sandbox lacks and the gold patch does not use ({})",
         some_of(gaps, 5),
         fault.message
     );
@@ -55,7 +53,7 @@ fn last_error(text: &str) -> Option<&str> {
     })
 }
 
-fn failure(trial: &Trial) -> Option<Fault> {
+pub(super) fn failure(trial: &Trial) -> Option<Fault> {
     let (reason, message) = match &trial.execution.ending {
         Ending::Exited(_) => return of_verdict(&trial.verdict),
         Ending::OutOfTime => (Reason::Timeout, "the tests did not finish within the time limit".to_owned()),

@@ -61,7 +61,7 @@ impl Route<'_> {
 }
 
 /// A task's environment and the key of its calibration.
-pub(super) struct Setting {
+pub(crate) struct Setting {
     pub environment: Environment,
     pub key: Key,
 }
@@ -70,8 +70,8 @@ pub(super) struct Setting {
 pub struct Case {
     pub task: Task,
     /// An error if no environment is known for the task.
-    pub(super) setting: Result<Arc<Setting>>,
-    pub(super) calibration: OnceCell<Result<Calibration, Fault>>,
+    pub(crate) setting: Result<Arc<Setting>>,
+    pub(crate) calibration: OnceCell<Result<Calibration, Fault>>,
     former_ticks: Option<u64>,
 }
 
@@ -86,7 +86,7 @@ impl Case {
     }
 
     /// The same task with `calibration` in place of what was known.
-    pub(super) fn knowing(&self, calibration: Option<Calibration>) -> Self {
+    pub(crate) fn knowing(&self, calibration: Option<Calibration>) -> Self {
         Self {
             task: self.task.clone(),
             setting: self.setting.clone(),
@@ -104,7 +104,7 @@ impl Case {
     }
 
     /// The setting, unless it is plain without running anything that the sandbox cannot serve it.
-    pub(super) fn sandbox_setting(&self) -> Result<&Arc<Setting>, String> {
+    pub(crate) fn sandbox_setting(&self) -> Result<&Arc<Setting>, String> {
         let setting = self.setting.as_ref().map_err(ToString::to_string)?;
         setting
             .environment

@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use super::bench::Trial;
-use super::case::Setting;
 use super::{BackendKind, Bench, Calibration, Case, Fault, Outcome, Reason, Route, SCHEMA, Tally, Timeout};
-use super::{blame, blocking};
+use super::{Setting, Trial, blame, blocking, container};
 use crate::answer::extract_diff;
+use crate::backend::Conditions;
 use crate::error::Result;
 use crate::judge::{Tests, Verdict};
 use crate::model::Generator;
@@ -34,6 +33,19 @@ pub struct Options {
     pub timeout: Timeout,
     pub repair: bool,
     pub no_cache: bool,
+    pub conditions: Conditions,
+}
+
+impl Options {
+    /// All of the options that can change a result. Later options add to it only when set, so that older runs resume.
+    fn key(&self) -> String {
+        let Self { timeout, repair, no_cache, backend, conditions, only: _ } = self;
+        let mut key = format!("{timeout} {repair} {no_cache} {}", *backend == Some(BackendKind::Oci));
+        if *conditions != Conditions::default() {
+            key += &format!(" {}", serde_json::json!(conditions));
+        }
+        key
+    }
 }
 
 /// One answer to grade.
@@ -61,8 +73,7 @@ impl Job {
     pub(super) fn blank_outcome(&self, options: &Options) -> Outcome {
         let (task, environment) = (&self.case.task, self.case.environment());
         let task_key = self.case.setting.as_ref().map(|setting| setting.key.name()).unwrap_or_default();
-        let Options { timeout, repair, no_cache, backend, only: _ } = options;
-        let setup = format!("{task_key} {timeout} {repair} {no_cache} {}", *backend == Some(BackendKind::Oci));
+        let setup = format!("{task_key} {}", options.key());
         Outcome {
             schema: SCHEMA,
             instance_id: task.instance_id.clone(),
@@ -148,42 +159,72 @@ impl<'a> Grading<'a> {
             Some(patch) => self.graded.files.push((official::PATCH, patch.to_owned())),
             None => {}
         }
-        let (setting, calibration) = self.route()?;
-        if calibration.passes_without_fix {
-            self.flag(flag::PASSES_WITHOUT_FIX);
-        }
+        let calibration = self.route().await?;
+        let setting = case.setting.as_ref().map_err(Clone::clone)?;
         let tree = bench.checkout(case, setting).await?;
         let diff = self.diff(&tree).await?;
         let tree = self.apply(tree, diff).await?;
         self.graded.files.push((official::EVAL_SCRIPT, setting.environment.eval_script(&case.task)));
 
-        let limit = self.options.timeout.limit(calibration.gold_ticks);
-        let trial = match gold.filter(|gold| gold.stands_for(&tree, limit)) {
-            Some(gold) => gold,
-            None => bench.trial(case, setting, tree, limit).await?,
+        let (trial, fault) = match calibration {
+            Some(calibration) => self.test_in_sandbox(setting, calibration, tree, gold).await?,
+            None => container::grade(bench, case, tree, self.options).await?,
         };
-        let fault = blame::fault(&trial, &calibration.gold_gaps);
         self.record(trial, setting, fault.as_ref());
         fault.map_or(Ok(()), Err)
     }
 
-    fn route(&mut self) -> Result<(&'a Arc<Setting>, &'a Calibration), Fault> {
-        let case = &self.job.case;
-        match case.route() {
-            Route::Invalid(why) => Err(Fault::new(Reason::InvalidTask, why)),
-            Route::Container(why) => {
-                self.notes.extend(self.bench.gold_log(case).map(|log| format!("Gold's log: {}", log.display())));
-                Err(blame::needs_container(&why))
-            }
-            _ if self.options.backend == Some(BackendKind::Oci) => {
-                Err(blame::needs_container("--backend oci asks for one"))
-            }
-            Route::Wasm(calibration) => Ok((case.setting.as_ref().map_err(Clone::clone)?, calibration)),
-            Route::Unmeasured => Err(match case.calibration.get() {
-                Some(Err(fault)) => fault.clone(),
-                _ => Fault::new(Reason::SetupFailed, "the task was not calibrated"),
-            }),
+    /// The task's calibration if its tests are to run in the sandbox, and `None` if in a container.
+    async fn route(&mut self) -> Result<Option<&'a Calibration>, Fault> {
+        let (bench, case) = (self.bench, &self.job.case);
+        if case.calibration().is_some_and(|calibration| calibration.passes_without_fix) {
+            self.flag(flag::PASSES_WITHOUT_FIX);
         }
+        let why = match case.route() {
+            Route::Invalid(why) => return Err(Fault::new(Reason::InvalidTask, why)),
+            Route::Container(why) => {
+                self.notes.extend(bench.gold_log(case).map(|log| format!("Gold's log: {}", log.display())));
+                why
+            }
+            _ if self.options.backend == Some(BackendKind::Oci) => "--backend oci asks for one".to_owned(),
+            Route::Wasm(calibration) => return Ok(Some(calibration)),
+            Route::Unmeasured => {
+                return Err(match case.calibration.get() {
+                    Some(Err(fault)) => fault.clone(),
+                    _ => Fault::new(Reason::SetupFailed, "the task was not calibrated"),
+                });
+            }
+        };
+        bench.containers().await.map(|_| None).map_err(|remedy| blame::needs_container(&why, &remedy))
+    }
+
+    /// Goes on to a container if the answer fails after touching a gap that gold does not.
+    async fn test_in_sandbox(
+        &mut self,
+        setting: &Arc<Setting>,
+        calibration: &Calibration,
+        tree: Tree,
+        gold: Option<Trial>,
+    ) -> Result<(Trial, Option<Fault>), Fault> {
+        let (bench, case, options) = (self.bench, &self.job.case, self.options);
+        let limit = options.timeout.limit(calibration.gold_ticks);
+        let trial =
+            match gold.filter(|gold| options.conditions == Conditions::default() && gold.stands_for(&tree, limit)) {
+                Some(gold) => gold,
+                None => bench.trial(case, setting, tree.clone(), limit, options.conditions).await?,
+            };
+        let mut fault = blame::fault(&trial, &calibration.gold_gaps);
+        if let Some(gap) = fault.as_mut().filter(|fault| fault.reason == Reason::PatchNeedsContainer) {
+            let remedy = match bench.containers().await {
+                Err(remedy) => remedy,
+                Ok(_) => match container::grade(bench, case, tree, options).await {
+                    Ok(tested) => return Ok(tested),
+                    Err(trouble) => trouble.message,
+                },
+            };
+            gap.message += &format!("; no container could grade it: {remedy}");
+        }
+        Ok((trial, fault))
     }
 
     async fn diff(&mut self, tree: &Tree) -> Result<String, Fault> {
@@ -244,8 +285,10 @@ impl<'a> Grading<'a> {
         self.notes.push(format!("Work: {} ticks", trial.execution.ticks));
         self.notes.extend(trial.execution.gaps.iter().map(|gap| format!("Touched a gap in the sandbox: {gap}")));
         outcome.count_tests(&trial.verdict);
-        outcome.backend = Some(self.bench.backend.name().to_owned());
-        outcome.runtime_python = setting.environment.python.stand_in().map(|python| python.to_string());
+        outcome.backend = Some(trial.backend.to_owned());
+        let python = setting.environment.python;
+        let in_sandbox = trial.backend == self.bench.sandbox.name();
+        outcome.runtime_python = if in_sandbox { python.stand_in() } else { Some(python) }.map(|it| it.to_string());
         outcome.cached = trial.execution.cached;
         outcome.digest.clone_from(&trial.execution.digest);
         // With no report an answer is in the official `error_ids`, where timeouts and our own trouble belong.

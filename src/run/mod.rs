@@ -6,6 +6,7 @@ mod bench;
 mod blame;
 mod calibration;
 mod case;
+mod container;
 mod events;
 mod folder;
 mod grade;
@@ -17,8 +18,10 @@ mod schedule;
 mod tests;
 mod timeout;
 
+pub(crate) use bench::Trial;
 pub use bench::{Bench, Fault};
 pub use calibration::{Calibration, Calibrations};
+pub(crate) use case::Setting;
 pub use case::{BackendKind, Case, Route};
 pub use events::{Event, Events, Work};
 pub use folder::{LOGS, RunFolder, file_name};

@@ -7,7 +7,7 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::engine::Compiled;
-use crate::backend::{Ending, Execution, Plan, Service, TimeLimit};
+use crate::backend::{Ending, Execution, Guest, Plan, Service, TimeLimit};
 use crate::env::PythonVersion;
 use crate::store::Source;
 use crate::tree::{Edits, File};
@@ -74,16 +74,15 @@ pub struct Setup {
 }
 
 impl Job {
-    pub fn new(plan: &Plan, runtime: Prepared) -> Self {
-        let Plan { python, tree, packages, installed, missing_modules, variables, services, command, limit } =
-            plan.clone();
+    pub fn new(plan: &Plan, guest: &Guest, runtime: Prepared) -> Self {
+        let Guest { python, tree, packages, installed, missing_modules, variables, services, command } = guest.clone();
         Self {
             runtime,
             tree: tree.source().clone(),
             edits: tree.edits().clone(),
             packages,
             setup: Setup { python, installed, missing_modules, variables, services, command },
-            budget: limit.into(),
+            budget: plan.limit.into(),
         }
     }
 }
@@ -109,6 +108,7 @@ impl Finished {
         let digest = ending.map(|ending| {
             blake3::Hasher::new().update(ending.as_bytes()).update(b"\n").update(&self.output).finalize().to_string()
         });
-        Execution { output: self.output, ending: self.ending, ticks: self.ticks, gaps: self.gaps, digest, cached }
+        let Self { output, ending, ticks, gaps, .. } = self;
+        Execution { output, ending, ticks, gaps, digest, cached, files: BTreeMap::new() }
     }
 }

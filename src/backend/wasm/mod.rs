@@ -22,7 +22,7 @@ pub use worker::serve_worker;
 
 use self::job::{Job, Prepared};
 use self::worker::Worker;
-use super::{Backend, Ending, Execution, Plan};
+use super::{Backend, Ending, Execution, Plan, Sandbox};
 use crate::env::PythonVersion;
 use crate::error::{Context, Error, Result};
 use crate::store::Store;
@@ -30,7 +30,7 @@ use crate::store::Store;
 /// Raise when a guest could behave differently. Calibrations and cached runs of other versions are then ignored.
 pub const BEHAVIOUR_VERSION: u32 = 1;
 /// Roughly how fast real test suites tick in the sandbox, for estimates only.
-pub const TICKS_PER_SECOND: u64 = 3_000_000;
+pub const TICKS_PER_SECOND: u64 = 1_500_000;
 
 pub struct Wasm {
     store: Store,
@@ -65,18 +65,22 @@ fn prepare(store: &Store, official: PythonVersion) -> Result<Prepared> {
 }
 
 #[async_trait::async_trait]
+impl Sandbox for Wasm {
+    async fn prepare(&self, python: PythonVersion) -> Result<()> {
+        self.runtime(python).await.map(drop)
+    }
+}
+
+#[async_trait::async_trait]
 impl Backend for Wasm {
     fn name(&self) -> &'static str {
         "wasm"
     }
 
-    async fn prepare(&self, python: PythonVersion) -> Result<()> {
-        self.runtime(python).await.map(drop)
-    }
-
     async fn execute(&self, plan: &Plan) -> Result<Execution> {
-        let job = Job::new(plan, self.runtime(plan.python).await?);
-        let key = reuse::key(&job, &plan.tree)?;
+        let guest = plan.guest.as_ref().ok_or_else(|| Error::harness("the plan was made for a container"))?;
+        let job = Job::new(plan, guest, self.runtime(guest.python).await?);
+        let key = reuse::key(&job, &guest.tree)?;
         if self.reuse_results
             && let Some(finished) = reuse::find(&self.store, &key, job.budget)
         {

@@ -12,7 +12,7 @@ use tokio::sync::Barrier;
 
 use super::*;
 use crate::backend::wasm::TICKS_PER_SECOND;
-use crate::backend::{Backend, Ending, Execution, Plan, TimeLimit};
+use crate::backend::{Backend, Ending, Execution, Plan, Sandbox, TimeLimit};
 use crate::dataset::{StatedEnvironment, Task};
 use crate::env::PythonVersion;
 use crate::error::{Error, Result};
@@ -30,18 +30,22 @@ struct Scripted {
 }
 
 #[async_trait::async_trait]
+impl Sandbox for Scripted {
+    async fn prepare(&self, _: PythonVersion) -> Result<()> {
+        self.builds.fetch_add(1, SeqCst);
+        if self.build_fails { Err(Error::harness("no compiler")) } else { Ok(()) }
+    }
+}
+
+#[async_trait::async_trait]
 impl Backend for Scripted {
     fn name(&self) -> &'static str {
         "wasm"
     }
 
-    async fn prepare(&self, _: PythonVersion) -> Result<()> {
-        self.builds.fetch_add(1, SeqCst);
-        if self.build_fails { Err(Error::harness("no compiler")) } else { Ok(()) }
-    }
-
     async fn execute(&self, plan: &Plan) -> Result<Execution> {
-        let read = |path| String::from_utf8(plan.tree.get(path).unwrap().unwrap().content.to_vec()).unwrap();
+        let tree = &plan.guest.as_ref().unwrap().tree;
+        let read = |path| String::from_utf8(tree.get(path).unwrap().unwrap().content.to_vec()).unwrap();
         let script = format!("{} {}", read("task.txt").trim(), read("code.txt").trim());
         self.runs.lock().unwrap().push((script.clone(), plan.limit));
         let says = |word| script.split(' ').any(|said| said == word);
@@ -71,6 +75,7 @@ impl Backend for Scripted {
             gaps: values("gap=").map(|module| format!("module {module}")).collect(),
             digest: Some("digest".into()),
             cached: false,
+            files: Default::default(),
         })
     }
 }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub enum Error {
     /// Bad usage or bad input, which only the user can mend.
     #[error("{0}")]

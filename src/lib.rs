@@ -1,8 +1,9 @@
 //! A grader for SWE-bench that runs each task's tests in a deterministic WebAssembly sandbox.
 //!
-//! The supported interface is the `swegrade` command and the files it writes; see the README.
+//! Start from [`Grader`]; `examples/grade.rs` is a whole program. To run tests elsewhere, implement [`Backend`].
 
 mod answer;
+mod api;
 mod backend;
 mod cli;
 mod dataset;
@@ -17,8 +18,13 @@ mod run;
 mod runtime;
 mod sample;
 mod store;
+mod stream;
 #[cfg(test)]
 mod testing;
 mod tree;
 
+pub use api::{Builder, Change, Grader, Task, Verdict, serve_if_worker};
+pub use async_trait::async_trait;
+pub use backend::{Backend, Ending, Execution, Plan};
 pub use cli::main;
+pub use error::{Error, Result};

@@ -68,7 +68,7 @@ fn parse(stored: Vec<u8>) -> Result<Vec<Found>, String> {
     found.collect()
 }
 
-fn answer(key: Option<String>, record: Json) -> Result<Answer, String> {
+pub fn answer(key: Option<String>, record: Json) -> Result<Answer, String> {
     let mut fields = match (&key, record) {
         (Some(_), patch @ (Json::Text(_) | Json::Null)) => {
             Fields::of(Json::Object(vec![("patch".into(), patch.unplaced())]))?

@@ -85,6 +85,7 @@ pub enum TimeLimit {
 
 /// How a run came to its end.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Ending {
     /// The command's status, as a shell gives it.
     Exited(i32),
@@ -99,6 +100,7 @@ pub enum Ending {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Execution {
     /// Standard output and standard error, merged.
     pub output: BString,

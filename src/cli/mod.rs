@@ -15,6 +15,7 @@ mod run_evaluation;
 mod selection;
 mod session;
 mod show;
+mod stream;
 mod summary;
 
 use std::ffi::OsString;

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::evaluation::{Answers, Evaluation};
 use super::selection::Selection;
 use super::session::Session;
-use super::{Globals, Status, positive, print, say, summary};
+use super::{Globals, Status, positive, print, say, stream, summary};
 use crate::backend::Conditions;
 use crate::error::{Error, Result};
 use crate::run::{BackendKind, Options, Timeout};
@@ -24,7 +24,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
-    /// Grade the answers in this file or folder, or with `gold` the reference patches
+    /// Grade the answers in this file or folder, with `gold` the reference patches, or with `-` a stream on stdin
     #[arg(short, long, value_name = "FILE", group = "answers", help_heading = "Answers")]
     predictions: Option<PathBuf>,
     /// Grade each task's reference patch
@@ -65,6 +65,9 @@ pub struct Args {
     /// Where logs/run_evaluation/<run-id> and the summary go
     #[arg(long, value_name = "DIR", default_value = ".", help_heading = "Output")]
     out: PathBuf,
+    /// With `-p -`, write the run's folder too
+    #[arg(long, help_heading = "Output")]
+    keep_logs: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -75,6 +78,10 @@ enum BackendChoice {
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
+    let streams = args.predictions.as_ref().is_some_and(|path| path == stream::STDIN);
+    if args.keep_logs && !streams {
+        return Err(Error::input("--keep-logs is for a stream, -p -; any other run keeps its logs anyway"));
+    }
     let answers = match (args.predictions, args.model) {
         (Some(path), _) => Answers::at(path),
         (None, Some(spec)) => Answers::Model {
@@ -110,6 +117,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         allow_no_answers: false,
         rewrite_reports: false,
     };
+    if streams {
+        return stream::run(evaluation, args.keep_logs, globals);
+    }
     let (session, start) = (Session::new(globals, globals.json)?, Instant::now());
     session.run(evaluation.run(&session), |finished| {
         let text = summary::of(&finished, only, start.elapsed());

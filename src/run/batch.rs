@@ -152,7 +152,7 @@ fn longest_first<'a>(mut jobs: Vec<&'a Job>, options: &Options) -> Vec<(&'a Job,
 }
 
 /// Replaces the files in the answer's folder, so that none is left from an earlier patch.
-fn save(folder: &RunFolder, job: &Job, options: &Options, Graded { mut outcome, files }: Graded) -> Outcome {
+pub(super) fn save(folder: &RunFolder, job: &Job, options: &Options, Graded { mut outcome, files }: Graded) -> Outcome {
     let dir = log_dir(job);
     let written = folder
         .clear(&dir, &official::FILES)
@@ -161,7 +161,7 @@ fn save(folder: &RunFolder, job: &Job, options: &Options, Graded { mut outcome, 
     written.map_or_else(|error| lost(job, options, error), |()| outcome)
 }
 
-fn lost(job: &Job, options: &Options, error: Error) -> Outcome {
+pub(super) fn lost(job: &Job, options: &Options, error: Error) -> Outcome {
     let mut outcome = job.blank_outcome(options);
     outcome.conclude(Some(error.into()));
     outcome

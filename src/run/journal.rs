@@ -39,6 +39,6 @@ impl<'a> Journal<'a> {
     }
 }
 
-fn line(outcome: &Outcome) -> Result<String> {
+pub(super) fn line(outcome: &Outcome) -> Result<String> {
     Ok(serde_json::to_string(outcome).context("encoding a result")? + "\n")
 }

@@ -3,6 +3,7 @@
 mod drop_in;
 mod grading;
 mod model;
+mod stream;
 mod usage;
 
 use std::path::PathBuf;

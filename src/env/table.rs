@@ -1,12 +1,14 @@
 //! The table of environments: `environments/*.toml`, one file for each repository.
 //!
 //! A file's top-level keys hold for all of its groups. A group's lists add to them, and its other keys replace them.
+//! Its `[[image]]` entries say what a locally built image holds besides, and are no part of any fingerprint.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 
+use super::image::Contents;
 use super::packages::Pin;
 use crate::error::{Context, Error, Result};
 
@@ -54,6 +56,9 @@ pub struct Spec {
     /// A hash of all the above.
     #[serde(skip)]
     pub digest: String,
+    /// The `[[image]]` entries of the whole file.
+    #[serde(skip)]
+    pub image: Arc<[Contents]>,
 }
 
 /// The image's change to a file: `new` for the first `old` of each line, as sed does it.
@@ -123,6 +128,8 @@ fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
     const READING: &str = "reading the table of environments";
     let mut shared: toml::Table = text.parse().context(READING)?;
     let groups: Vec<toml::Table> = shared.remove("group").map_or(Ok(Vec::new()), |g| g.try_into()).context(READING)?;
+    let image: Vec<Contents> = shared.remove("image").map_or(Ok(Vec::new()), |i| i.try_into()).context(READING)?;
+    let image = Arc::<[Contents]>::from(image);
     let complete = |group: toml::Table| {
         let mut keys = shared.clone();
         for (key, value) in group {
@@ -132,7 +139,7 @@ fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
             }
         }
         let digest = blake3::hash(&serde_json::to_vec(&keys).context(READING)?).to_string();
-        Ok(Arc::new(Spec { digest, ..keys.try_into().context(READING)? }))
+        Ok(Arc::new(Spec { digest, image: image.clone(), ..keys.try_into().context(READING)? }))
     };
     groups.into_iter().map(complete).collect()
 }

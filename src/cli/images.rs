@@ -1,0 +1,176 @@
+//! `swegrade images`: building tasks' images on this machine, listing them and removing them.
+
+use std::time::Instant;
+
+use futures_util::StreamExt;
+use indicatif::DecimalBytes;
+use serde_json::json;
+
+use super::selection::Selection;
+use super::session::Session;
+use super::{Globals, Status, positive, print, say};
+use crate::backend::oci::Engine;
+use crate::error::Result;
+use crate::images::{self, Builder, Image, Options};
+use crate::report::terminal::{columns, counted, duration, inert, inert_lines};
+use crate::run::blocking;
+
+const EXAMPLES: &str = "\
+Examples:
+  swegrade images build verified --only oci         The tasks that need a container
+  swegrade images build sample --base my-debian     Start from an image of your own
+  swegrade images list
+  swegrade images prune --repo pydata/xarray        Remove these tasks' images, and the layers that only they used";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Build the images of a dataset's tasks, which `run` then uses instead of the official ones
+    #[command(after_help = EXAMPLES)]
+    Build(Build),
+    /// List the built images and the layers that they share
+    #[command(after_help = EXAMPLES)]
+    List,
+    /// Remove the layers that no task's image uses, and the images that are named
+    #[command(after_help = EXAMPLES)]
+    Prune(Prune),
+}
+
+#[derive(clap::Args)]
+struct Build {
+    #[command(flatten)]
+    selection: Selection,
+    /// The Debian or Ubuntu image to start from
+    #[arg(long, default_value = "docker.io/library/ubuntu:22.04", value_name = "IMAGE")]
+    base: String,
+    /// More flags for compiling the project's C and C++, such as "-O0 -g0"
+    #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]
+    cflags: Option<String>,
+    /// Also give each image its official name, so that the official harness uses it
+    #[arg(long)]
+    official_names: bool,
+    /// How many to build at once [default: one for each core]
+    #[arg(short, long, value_parser = positive(), value_name = "N")]
+    jobs: Option<u16>,
+}
+
+#[derive(clap::Args)]
+struct Prune {
+    /// Remove this task's images; may be repeated
+    #[arg(short, long = "instance", value_name = "ID")]
+    instances: Vec<String>,
+    /// Remove the images of this repository's tasks; may be repeated
+    #[arg(long = "repo", value_name = "OWNER/NAME")]
+    repos: Vec<String>,
+    /// Remove every built image
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(Args { action }: Args, globals: &Globals) -> Result<Status> {
+    let session = Session::new(globals, false)?;
+    match action {
+        Action::Build(args) => session.run(build(args, &session, globals.json), |(ready, failed)| {
+            let trouble = if failed > 0 { format!("; {failed} could not be built") } else { String::new() };
+            say(&format!("{} ready{trouble}.", counted(ready, "image")));
+            Ok(if failed > 0 { Status::Incomplete } else { Status::Done })
+        }),
+        Action::List => session.run(async { images::list(Engine::find().await?.docker()).await }, |images| {
+            show(&images, globals.json)?;
+            say(&format!("{}.", total(&images)));
+            Ok(Status::Done)
+        }),
+        Action::Prune(args) => session.run(prune(args), |(removed, status)| {
+            show(&removed, globals.json)?;
+            say(&format!("Removed {}.", total(&removed)));
+            Ok(status)
+        }),
+    }
+}
+
+/// How many are ready, and how many failed.
+async fn build(args: Build, session: &Session, as_json: bool) -> Result<(usize, usize)> {
+    let Build { selection, base, cflags, official_names, jobs } = args;
+    let store = session.store.clone();
+    let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
+    let options = Options { base, cflags, official_names };
+    let builder = &Builder::new(Engine::find().await?, session.store.clone(), session.events.clone(), options).await?;
+    let jobs = jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let builds = futures_util::stream::iter(&cases).map(|case| async move {
+        let began = Instant::now();
+        (&case.task.instance_id, builder.build(&case.task).await, began.elapsed().as_secs_f64())
+    });
+    let (mut builds, mut ready, mut failed) = (builds.buffer_unordered(jobs), 0, 0);
+    while let Some((instance_id, built, seconds)) = builds.next().await {
+        *(if built.is_ok() { &mut ready } else { &mut failed }) += 1;
+        let text = built.clone().unwrap_or_else(|error| format!("error: {error}"));
+        let report =
+            format!("[{}/{}] {} ({}): {text}", ready + failed, cases.len(), inert(instance_id), duration(seconds));
+        report.lines().for_each(|line| session.events.notice(line));
+        if as_json {
+            let (image, error) = (built.as_ref().ok(), built.as_ref().err().map(ToString::to_string));
+            print(&format!("{}\n", json!({ "instance_id": instance_id, "image": image, "error": error })))?;
+        }
+    }
+    Ok((ready, failed))
+}
+
+async fn prune(Prune { instances, repos, all }: Prune) -> Result<(Vec<Image>, Status)> {
+    let engine = Engine::find().await?;
+    let is_named = |Image { about, .. }: &Image| match (&about.instance_id, &about.repo) {
+        (Some(instance_id), Some(repo)) => all || instances.contains(instance_id) || repos.contains(repo),
+        _ => false,
+    };
+    let (named, mut kept): (Vec<_>, Vec<_>) = images::list(engine.docker()).await?.into_iter().partition(is_named);
+    let mut removed = Vec::new();
+    let mut refused = remove_each(&engine, named, &mut removed).await;
+    kept.extend_from_slice(&refused);
+    refused.extend(remove_each(&engine, images::unused_layers(&kept), &mut removed).await);
+    Ok((removed, if refused.is_empty() { Status::Done } else { Status::Incomplete }))
+}
+
+/// Returns those that the engine would not remove.
+async fn remove_each(engine: &Engine, images: Vec<Image>, removed: &mut Vec<Image>) -> Vec<Image> {
+    let mut refused = Vec::new();
+    for image in images {
+        match images::remove(engine.docker(), &image).await {
+            Ok(()) => removed.push(image),
+            Err(error) => {
+                say(&inert_lines(&format!("error: {} stays: {error}", image.about.name)));
+                refused.push(image);
+            }
+        }
+    }
+    refused
+}
+
+fn show(images: &[Image], as_json: bool) -> Result<()> {
+    let line = |Image { about, tags, bytes, own_bytes }: &Image| {
+        let image = json!({
+            "image": about.name, "kind": about.kind, "instance_id": about.instance_id, "repo": about.repo,
+            "tags": tags, "bytes": bytes, "own_bytes": own_bytes,
+        });
+        format!("{image}\n")
+    };
+    if as_json || images.is_empty() {
+        return print(&images.iter().map(line).collect::<String>());
+    }
+    let row = |Image { about, own_bytes, .. }: &Image| {
+        let owner = about.instance_id.clone().unwrap_or_else(|| "(shared)".to_owned());
+        vec![owner, DecimalBytes(*own_bytes).to_string(), about.name.clone()]
+    };
+    let heads = ["TASK", "OWN SIZE", "IMAGE"].map(str::to_owned).to_vec();
+    print(&columns(&[heads].into_iter().chain(images.iter().map(row)).collect::<Vec<_>>()))
+}
+
+fn total(images: &[Image]) -> String {
+    let tasks = images.iter().filter(|image| image.about.instance_id.is_some()).count();
+    let bytes = DecimalBytes(images.iter().map(|image| image.own_bytes).sum());
+    format!("{} and {}, {bytes} in all", counted(tasks, "task image"), counted(images.len() - tasks, "shared layer"))
+}

@@ -1,0 +1,1 @@
+//! The recipe, as far as it can be checked without an engine.

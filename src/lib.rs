@@ -9,6 +9,7 @@ mod cli;
 mod dataset;
 mod env;
 mod error;
+mod images;
 mod judge;
 mod model;
 mod patch;

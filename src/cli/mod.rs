@@ -8,6 +8,7 @@ mod display;
 mod doctor;
 mod evaluation;
 mod fetch;
+mod images;
 mod list;
 mod report;
 mod run;
@@ -65,6 +66,8 @@ enum Command {
     Compare(compare::Args),
     /// Measure which tasks the sandbox can run
     Audit(audit::Args),
+    /// Build container images on this machine, list them or remove them
+    Images(images::Args),
     /// Find, measure or empty the cache
     Cache(cache::Args),
     /// Check that this machine is ready
@@ -127,6 +130,7 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(args, &globals),
         Command::Compare(args) => compare::run(args, &globals),
         Command::Audit(args) => audit::run(args, &globals),
+        Command::Images(args) => images::run(args, &globals),
         Command::Cache(args) => cache::run(args, &globals),
         Command::Doctor(args) => doctor::run(args, &globals),
         Command::RunEvaluation(args) => run_evaluation::run(args, &globals),

@@ -1,6 +1,7 @@
 //! From a task's repository and version to its interpreter, packages and test command.
 
 mod command;
+pub mod image;
 mod install;
 mod packages;
 mod project;

@@ -1,5 +1,6 @@
 //! Getting exact releases from the user's package index. Files are only downloaded, never built or run.
 
+pub mod linux;
 mod listing;
 mod settings;
 

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use bstr::ByteSlice;
 
 use super::Rejection;
+use crate::backend::Limits;
 use crate::error::Error;
 
 /// Why applying ended early.
@@ -12,6 +13,7 @@ use crate::error::Error;
 pub enum Stop {
     /// One command refuses the patch; the next may take it.
     Rejected(Rejection),
+    TooLarge,
     TooCostly,
     Failed(Error),
 }
@@ -46,19 +48,23 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { steps: Cell::new(200_000_000), bytes: Cell::new(512 << 20) }
+        Self::of(Limits::default().patch)
     }
 }
 
 impl Budget {
+    pub fn of(bytes: u64) -> Self {
+        Self { steps: Cell::new(200_000_000), bytes: Cell::new(bytes.try_into().unwrap_or(usize::MAX)) }
+    }
+
     /// A step is about one comparison of two short lines.
     pub fn steps(&self, count: usize) -> Work<()> {
-        spend(&self.steps, count)
+        spend(&self.steps, count).ok_or(Stop::TooCostly)
     }
 
     /// Content that is about to be held or scanned.
     pub fn bytes(&self, count: usize) -> Work<()> {
-        spend(&self.bytes, count)
+        spend(&self.bytes, count).ok_or(Stop::TooLarge)
     }
 
     /// What the readers will hold for a diff, a few dozen bytes for each of its lines.
@@ -72,7 +78,6 @@ impl Budget {
     }
 }
 
-fn spend(left: &Cell<usize>, amount: usize) -> Work<()> {
-    left.set(left.get().checked_sub(amount).ok_or(Stop::TooCostly)?);
-    Ok(())
+fn spend(left: &Cell<usize>, amount: usize) -> Option<()> {
+    left.get().checked_sub(amount).map(|rest| left.set(rest))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
-use super::budget::{Work, attempt};
+use super::budget::{Budget, Work, attempt};
 use super::git::{self, Strategy};
 use super::gnu;
 use super::rejection::shown;
@@ -41,8 +41,9 @@ pub struct Applied {
     pub warnings: Vec<String>,
 }
 
-pub fn run(head: &Tree, diff: &[u8]) -> Work<Applied> {
+pub fn run(head: &Tree, diff: &[u8], budget: Budget) -> Work<Applied> {
     let mut workdir = Workdir::new(head);
+    workdir.budget = budget.into();
     workdir.budget.admit(diff)?;
     let sections = attempt(git::parse(diff))?;
     let mut git_rejection = sections.as_ref().err().cloned();

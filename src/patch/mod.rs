@@ -19,14 +19,26 @@ pub use chain::Applied;
 pub use rejection::Rejection;
 pub use repair::Repaired;
 
+use crate::backend::limits::{Limits, shown_size};
 use crate::error::Result;
 use crate::tree::Tree;
-use budget::{Stop, Work};
+use budget::{Budget, Stop, Work};
 use workdir::Workdir;
 
 /// Applies an answer by the official chain of commands. `tree` is the image's last commit.
 pub fn apply(tree: &Tree, diff: &str) -> Result<Result<Applied, Rejection>> {
-    outcome(chain::run(tree, diff.as_bytes()))
+    apply_within(tree, diff, Limits::default().patch)
+}
+
+/// As [`apply`], where the patch, with all that it reads and unpacks, may come to `most_bytes`.
+pub fn apply_within(tree: &Tree, diff: &str, most_bytes: u64) -> Result<Result<Applied, Rejection>> {
+    match chain::run(tree, diff.as_bytes(), Budget::of(most_bytes)) {
+        Err(Stop::TooLarge) => Ok(Err(Rejection::new(format!(
+            "the patch is too large: with the files that it changes, it passes the limit of {} (--max-patch)",
+            shown_size(most_bytes)
+        )))),
+        work => outcome(work),
+    }
 }
 
 /// Puts back every path that the test patch names, whatever the answer left there, and then applies it.
@@ -65,7 +77,7 @@ fn outcome<T>(work: Work<T>) -> Result<Result<T, Rejection>> {
     match work {
         Ok(value) => Ok(Ok(value)),
         Err(Stop::Rejected(rejection)) => Ok(Err(rejection)),
-        Err(Stop::TooCostly) => {
+        Err(Stop::TooLarge | Stop::TooCostly) => {
             Ok(Err(Rejection::new("the patch is too large, or takes too much searching to place; make it smaller")))
         }
         Err(Stop::Failed(error)) => Err(error),

@@ -3,6 +3,7 @@
 //! Layout: magic, the index's length (u64, little-endian), the index (postcard), then the files' content.
 
 use std::collections::BTreeMap;
+use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -55,6 +56,14 @@ fn add_dir(files: Vec<(&[u8], &File)>, index: &mut Index, content: &mut Vec<u8>)
     let id = NodeId(blake3::hash(&postcard::to_stdvec(&entries).context("encoding an archive")?).into());
     index.dirs.insert(id, entries.into());
     Ok(id)
+}
+
+/// The hash of all that an archive holds, which the index begins with.
+pub fn root_of(path: &Path) -> Result<NodeId> {
+    let (mut file, mut root) = (fs_err::File::open(path)?, [0; 32]);
+    file.seek(SeekFrom::Start((MAGIC.len() + size_of::<u64>()) as u64))?;
+    file.read_exact(&mut root)?;
+    Ok(NodeId(root))
 }
 
 pub struct Archive {

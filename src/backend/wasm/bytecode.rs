@@ -11,10 +11,10 @@ use bytes::Bytes;
 
 use super::engine::Interpreter;
 use super::job::{Budget, Prepared};
-use super::kernel::{BytecodeSource, Frozen, Kernel, Output};
+use super::kernel::{BytecodeSource, Frozen, Kernel, Output, Terms};
 use super::machine::Machine;
 use super::{sealed, world};
-use crate::backend::{Ending, PREFIX, TimeLimit};
+use crate::backend::{Ending, Limits, PREFIX, TimeLimit};
 use crate::env::PythonVersion;
 use crate::error::{Error, Result};
 use crate::store::{Bucket, Store};
@@ -46,9 +46,11 @@ impl Compiler {
     }
 
     fn machine(&self, output: Output) -> Result<Machine> {
-        let files = world::clean(self.root.clone(), self.own_version)?;
+        // The results are shared, so they must not depend on the terms of the run that asks.
         let budget = Budget::from(TimeLimit::Official(Duration::from_secs(600)));
-        let kernel = Kernel::new(self.interpreter.program.clone(), files, output, budget, None);
+        let terms = Terms { budget, limits: Limits::default(), seed: 0 };
+        let files = world::clean(self.root.clone(), self.own_version, terms.limits.disk)?;
+        let kernel = Kernel::new(self.interpreter.program.clone(), files, output, terms, None);
         Ok(Machine::new(kernel, self.interpreter.instances.clone()))
     }
 

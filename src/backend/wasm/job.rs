@@ -7,7 +7,8 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::engine::Compiled;
-use crate::backend::{Ending, Execution, Guest, Plan, Service, TimeLimit};
+use super::kernel::Question;
+use crate::backend::{Conditions, Ending, Execution, Guest, Limits, Plan, Service, TimeLimit};
 use crate::env::PythonVersion;
 use crate::store::Source;
 use crate::tree::{Edits, File};
@@ -71,17 +72,22 @@ pub struct Setup {
     pub variables: BTreeMap<String, String>,
     pub services: Vec<Service>,
     pub command: Vec<String>,
+    /// Absolute paths of files to bring back.
+    pub collect: Vec<String>,
+    pub seed: u64,
+    pub limits: Limits,
 }
 
 impl Job {
     pub fn new(plan: &Plan, guest: &Guest, runtime: Prepared) -> Self {
         let Guest { python, tree, packages, installed, missing_modules, variables, services, command } = guest.clone();
+        let (collect, Conditions { seed, limits, .. }) = (plan.script.collect.clone(), plan.conditions);
         Self {
             runtime,
             tree: tree.source().clone(),
             edits: tree.edits().clone(),
             packages,
-            setup: Setup { python, installed, missing_modules, variables, services, command },
+            setup: Setup { python, installed, missing_modules, variables, services, command, collect, seed, limits },
             budget: plan.limit.into(),
         }
     }
@@ -94,9 +100,18 @@ pub struct Finished {
     pub ticks: u64,
     pub idle: Duration,
     pub gaps: BTreeSet<String>,
+    pub files: BTreeMap<String, BString>,
+    /// All that the run asked about `/testbed`.
+    pub questions: Vec<Question>,
 }
 
 impl Finished {
+    /// A run of which only the log could be saved.
+    pub fn stopped(output: BString, ending: Ending) -> Self {
+        let (idle, gaps, files, questions) = Default::default();
+        Self { output, ending, ticks: 0, idle, gaps, files, questions }
+    }
+
     pub fn into_execution(self, cached: bool) -> Execution {
         let ending = match &self.ending {
             Ending::Exited(status) => Some(format!("exited {status}")),
@@ -108,7 +123,7 @@ impl Finished {
         let digest = ending.map(|ending| {
             blake3::Hasher::new().update(ending.as_bytes()).update(b"\n").update(&self.output).finalize().to_string()
         });
-        let Self { output, ending, ticks, gaps, .. } = self;
-        Execution { output, ending, ticks, gaps, digest, cached, files: BTreeMap::new() }
+        let Self { output, ending, ticks, gaps, files, .. } = self;
+        Execution { output, ending, ticks, gaps, digest, cached, files }
     }
 }

@@ -21,6 +21,7 @@ use tokio::sync::Mutex;
 pub use worker::serve_worker;
 
 use self::job::{Job, Prepared};
+use self::reuse::Reuse;
 use self::worker::Worker;
 use super::{Backend, Ending, Execution, Plan, Sandbox};
 use crate::env::PythonVersion;
@@ -80,20 +81,20 @@ impl Backend for Wasm {
     async fn execute(&self, plan: &Plan) -> Result<Execution> {
         let guest = plan.guest.as_ref().ok_or_else(|| Error::harness("the plan was made for a container"))?;
         let job = Job::new(plan, guest, self.runtime(guest.python).await?);
-        let key = reuse::key(&job, &guest.tree)?;
+        let reuse = Reuse::of(&self.store, &job)?;
         if self.reuse_results
-            && let Some(finished) = reuse::find(&self.store, &key, job.budget)
+            && let Some(finished) = reuse.find()
         {
             return Ok(finished.into_execution(true));
         }
         let idle = self.idle_workers.lock().await.pop();
         let mut worker = idle.map_or_else(Worker::spawn, Ok)?;
-        let finished = worker.run(&self.store, &job).await?;
+        let mut finished = worker.run(&self.store, &job).await?;
         // After the backstop the worker is still busy with the job, and only killing it stops that.
         if finished.ending != Ending::WallClock {
             self.idle_workers.lock().await.push(worker);
         }
-        reuse::keep(&self.store, &key, job.budget, &finished)?;
+        reuse.keep(&mut finished)?;
         Ok(finished.into_execution(false))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::bytecode::Compiler;
 use super::engine::{self, Compiled, Interpreter};
 use super::job::{Finished, Job};
-use super::kernel::{Kernel, Output};
+use super::kernel::{Kernel, Output, Terms};
 use super::machine::Machine;
 use super::world;
 use crate::backend::Ending;
@@ -30,11 +30,24 @@ impl Sandbox {
         let (interpreter, compiler) = self.runtime(job)?;
         let files = world::of_job(job, |source| self.open(source))?;
         let bytecode = Some(compiler.serving(job.setup.python));
-        let kernel = Kernel::new(interpreter.program.clone(), files, output.clone(), job.budget, bytecode);
+        let terms = Terms { budget: job.budget, limits: job.setup.limits, seed: job.setup.seed };
+        let kernel = Kernel::new(interpreter.program.clone(), files, output.clone(), terms, bytecode);
         let mut machine = Machine::new(kernel, interpreter.instances.clone());
         let ending = run_commands(&mut machine, job, &output)?;
-        let kernel = machine.kernel();
-        Ok(Finished { output: output.take(), ending, ticks: kernel.ticks(), idle: kernel.idle(), gaps: kernel.gaps() })
+        let (mut kernel, mut files) = (machine.kernel(), BTreeMap::new());
+        for path in &job.setup.collect {
+            files.extend(kernel.file_system().collect(path.as_bytes())?.map(|it| (path.clone(), Vec::from(it).into())));
+        }
+        let (questions, gaps) = (kernel.file_system().questions(), kernel.gaps());
+        Ok(Finished {
+            output: output.take(),
+            ending,
+            ticks: kernel.ticks(),
+            idle: kernel.idle(),
+            gaps,
+            files,
+            questions,
+        })
     }
 
     fn runtime(&mut self, job: &Job) -> Result<(Arc<Interpreter>, Arc<Compiler>)> {

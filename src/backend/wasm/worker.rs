@@ -108,6 +108,5 @@ fn watch(results: &Receiver<Result<Finished>>, limit: Duration, output: &Output)
             Err(RecvTimeoutError::Disconnected) => return None,
         }
     }
-    let (ending, idle) = (Ending::WallClock, Duration::ZERO);
-    Some(Ok(Finished { output: output.take(), ending, ticks: 0, idle, gaps: Default::default() }))
+    Some(Ok(Finished::stopped(output.take(), Ending::WallClock)))
 }

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::job::Job;
-use super::kernel::{Access, FileSystem, HOST_NAME};
+use super::kernel::{Access, Answer, FileSystem, HOST_NAME, Question};
 use crate::backend::PREFIX;
 use crate::env::PythonVersion;
 use crate::error::Result;
 use crate::store::Source;
-use crate::tree::{File, Files};
+use crate::tree::{Edits, File, Files};
 
 pub const TESTBED: &str = "/testbed";
 
 /// The runtime and scratch space, with nothing of any task.
-pub fn clean(runtime: Arc<dyn Files>, official: PythonVersion) -> Result<FileSystem> {
-    let mut files = FileSystem::new();
+pub fn clean(runtime: Arc<dyn Files>, official: PythonVersion, most_written: u64) -> Result<FileSystem> {
+    let mut files = FileSystem::new(most_written);
     files.mount(b"/", runtime, Access::ReadOnly)?;
     files.add_devices()?;
     for (dir, mode) in
@@ -29,7 +29,7 @@ pub fn clean(runtime: Arc<dyn Files>, official: PythonVersion) -> Result<FileSys
 }
 
 pub fn of_job(job: &Job, mut open: impl FnMut(&Source) -> Result<Arc<dyn Files>>) -> Result<FileSystem> {
-    let mut files = clean(open(&job.runtime.root)?, job.setup.python)?;
+    let mut files = clean(open(&job.runtime.root)?, job.setup.python, job.setup.limits.disk)?;
     let site_packages = format!("{PREFIX}/lib/python{}/site-packages", job.runtime.python);
     for package in &job.packages {
         files.mount(site_packages.as_bytes(), open(package)?, Access::ReadOnly)?;
@@ -38,14 +38,8 @@ pub fn of_job(job: &Job, mut open: impl FnMut(&Source) -> Result<Arc<dyn Files>>
         files.put(&[PREFIX.as_bytes(), b"/", path].concat(), file, Access::ReadOnly)?;
     }
 
-    files.mount(TESTBED.as_bytes(), open(&job.tree)?, Access::Writable)?;
-    // Deletions come first, as a file may replace a folder that they empty.
-    for path in job.edits.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path) {
-        files.delete(TESTBED.as_bytes(), path)?;
-    }
-    for (path, file) in job.edits.iter().filter_map(|(path, file)| Some((path, file.as_ref()?))) {
-        files.put(&[TESTBED.as_bytes(), b"/", path].concat(), file, Access::Writable)?;
-    }
+    files.watch(TESTBED.as_bytes())?;
+    add_tree(&mut files, open(&job.tree)?, &job.edits)?;
 
     let served = job.setup.services.iter().flat_map(|service| &service.hosts);
     let served: String = served.map(|host| format!("127.0.0.1\t{host}\n")).collect();
@@ -56,6 +50,26 @@ pub fn of_job(job: &Job, mut open: impl FnMut(&Source) -> Result<Arc<dyn Files>>
     let missing = job.setup.missing_modules.iter().map(|name| format!("{name}\n")).collect();
     add_text(&mut files, "/etc/swegrade/missing-modules", missing)?;
     Ok(files)
+}
+
+/// What a guest could ask about `/testbed` to which the job's edits may change the answer.
+pub fn differences(job: &Job) -> Result<Vec<(Question, Answer)>> {
+    let (source, mut base, mut edited) = (job.tree.open()?, FileSystem::new(0), FileSystem::new(0));
+    add_tree(&mut base, source.clone(), &Edits::new())?;
+    add_tree(&mut edited, source, &job.edits)?;
+    edited.differences(&mut base, TESTBED.as_bytes())
+}
+
+fn add_tree(files: &mut FileSystem, source: Arc<dyn Files>, edits: &Edits) -> Result<()> {
+    files.mount(TESTBED.as_bytes(), source, Access::Writable)?;
+    // Deletions come first, as a file may replace a folder that they empty.
+    for path in edits.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path) {
+        files.delete(TESTBED.as_bytes(), path)?;
+    }
+    for (path, file) in edits.iter().filter_map(|(path, file)| Some((path, file.as_ref()?))) {
+        files.put(&[TESTBED.as_bytes(), b"/", path].concat(), file, Access::Writable)?;
+    }
+    Ok(())
 }
 
 fn add_text(files: &mut FileSystem, path: &str, text: String) -> Result<()> {

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use rand_chacha::rand_core::RngCore;
+
 use super::Kernel;
 use super::abi::NANOS;
 use super::errno::{EINTR, EINVAL, Fault, Sys};
-use super::signal::SIGALRM;
+use super::signal::{SIGALRM, SIGPROF, SIGVTALRM};
 use crate::backend::Ending;
 use crate::backend::wasm::job::Budget;
 
@@ -62,7 +64,9 @@ impl Kernel {
 
     pub(super) fn sys_tick(&mut self, count: u32) -> Sys {
         self.clock.ticks += u64::from(count);
-        self.charge(u64::from(count) * TICK_NANOS);
+        // The interpreter changes threads by the clock, so a seed moves those points by varying its speed.
+        let speed = self.jitter.as_mut().map_or(TICK_NANOS, |jitter| TICK_NANOS / 2 + jitter.next_u64() % TICK_NANOS);
+        self.charge(u64::from(count) * speed);
         if self.clock.ticks > self.clock.budget.ticks {
             self.end(Ok(Ending::OutOfTime));
         }
@@ -112,14 +116,10 @@ impl Kernel {
         }
     }
 
-    /// Sets the real-time interval timer if `new` is given, and reports its former state at `old`.
+    /// Sets an interval timer if `new` is given, and reports its former state at `old`.
     pub(super) fn sys_setitimer(&mut self, which: u32, new: u32, old: u32) -> Sys {
-        match which {
-            0 => {}
-            1 | 2 => return self.unsupported("setitimer on CPU time", EINVAL),
-            _ => return Err(EINVAL),
-        }
-        let (now, former) = (self.clock.elapsed, self.process().alarm);
+        let former = *self.process().alarms.get(which as usize).ok_or(EINVAL)?;
+        let now = if which == 0 { self.clock.elapsed } else { self.process().cpu };
         if new != 0 {
             let words = self.load_words::<4>(new)?;
             if words.iter().any(|word| (*word as i32) < 0) || words[1].max(words[3]) >= 1_000_000 {
@@ -127,23 +127,26 @@ impl Kernel {
             }
             let [interval, value] =
                 [0, 2].map(|index| u64::from(words[index]) * NANOS + u64::from(words[index + 1]) * 1000);
-            self.process_mut().alarm = (value != 0).then_some(Alarm { deadline: now + value, interval });
+            self.process_mut().alarms[which as usize] =
+                (value != 0).then_some(Alarm { deadline: now + value, interval });
         }
         let (interval, left) = former.map_or((0, 0), |alarm| (alarm.interval, alarm.deadline.saturating_sub(now)));
         if old == 0 { Ok(0) } else { self.store_words(old, &[timeval(interval), timeval(left)].concat()) }
     }
 
     pub(super) fn fire_alarms(&mut self) {
-        let now = self.clock.elapsed;
         let mut due = Vec::new();
         for (pid, process) in &mut self.processes {
-            if let Some(Alarm { interval, .. }) = process.alarm.take_if(|alarm| alarm.deadline <= now) {
-                process.alarm = (interval != 0).then_some(Alarm { deadline: now + interval, interval });
-                due.push(*pid);
+            let timers = [(self.clock.elapsed, SIGALRM), (process.cpu, SIGVTALRM), (process.cpu, SIGPROF)];
+            for (alarm, (now, signal)) in process.alarms.iter_mut().zip(timers) {
+                if let Some(Alarm { interval, .. }) = alarm.take_if(|alarm| alarm.deadline <= now) {
+                    *alarm = (interval != 0).then_some(Alarm { deadline: now + interval, interval });
+                    due.push((*pid, signal));
+                }
             }
         }
-        for pid in due {
-            self.signal_process(pid, SIGALRM);
+        for (pid, signal) in due {
+            self.signal_process(pid, signal);
         }
     }
 

@@ -7,6 +7,7 @@ use super::pipe::{self, Pipe};
 use super::poll::Interest;
 use super::table::Id;
 use super::{Kernel, Pid};
+use crate::backend::limits::refusal;
 
 pub const O_RDONLY: u32 = 0;
 pub const O_WRONLY: u32 = 1;
@@ -95,6 +96,7 @@ impl Kernel {
         let process = self.process_mut();
         let Some(fd) = (lowest..process.limits.descriptors()).find(|fd| !process.descriptors.contains_key(fd)) else {
             self.release(file);
+            self.record_gap(refusal::DESCRIPTORS);
             return Err(EMFILE);
         };
         process.descriptors.insert(fd, Descriptor { file, close_on_exec });

@@ -1,5 +1,6 @@
 //! The ways in which a system call does not succeed.
 
+use crate::backend::limits::Limit;
 use crate::error::Error;
 
 pub type Sys<T = u32> = Result<T, Fault>;
@@ -14,8 +15,8 @@ pub enum Fault {
     Yield(u32),
     /// The calling thread is no more.
     Gone,
-    /// The run passed the named limit, and ends.
-    Limit(&'static str),
+    /// The run passed this limit, and ends.
+    Limit(Limit),
     /// Our own trouble. It stops the run, and must never look like an `OSError` in a test.
     Host(String),
 }

@@ -51,7 +51,7 @@ impl Kernel {
                 let (why, status) =
                     if fault == ENOENT { ("No such file or directory", 127) } else { ("cannot execute", 126) };
                 self.note_missing_program(format!("/usr/bin/{name}").as_bytes());
-                self.output.append(format!("{name}: {why}\n").as_bytes()).map_err(starting)?;
+                _ = self.output.append(format!("{name}: {why}\n").as_bytes(), self.limits.output);
                 self.end(Ok(crate::backend::Ending::Exited(status)));
                 return Ok(());
             }
@@ -91,7 +91,7 @@ impl Kernel {
             environment: Vec::new(),
             actions: Default::default(),
             pending_signals: 0,
-            alarm: None,
+            alarms: [None; 3],
             cpu: 0,
             children_cpu: 0,
             holds_parent: false,
@@ -119,9 +119,10 @@ impl Kernel {
     /// Starts a copy of `frozen` as the command, with `input` to read. Only its standard output is kept.
     pub fn thaw(&mut self, frozen: &Frozen, input: Bytes) -> Result<()> {
         let stack_top = frozen.launch.entry.map_or(0, |entry| entry.stack_top);
-        let space = frozen.space.duplicate(stack_top).map_err(|fault| fault.into_error("copying a process"))?;
+        let copying = |fault: Fault| fault.into_error("copying a process");
+        let space = frozen.space.duplicate(stack_top).map_err(copying)?;
         let launch = Launch { memory: space.memory.clone(), ..frozen.launch.clone() };
-        let input = Object::Node(self.fs.nameless_file(input));
+        let input = Object::Node(self.fs.nameless_file(input, 0o600).map_err(copying)?);
         self.add_command(space, launch, [input, Object::Console, Object::Null]);
         Ok(())
     }

@@ -61,7 +61,7 @@ impl Kernel {
             }
             Object::Pipe(pipe) => return self.write_pipe(pipe, buffers, self.files[id].nonblocking()),
             Object::Socket(_) => return self.sys_sendto(fd, buffers, 0, 0, 0),
-            Object::Console => self.output.append(&self.gather(buffers, 0, length)?)?,
+            Object::Console => self.output.append(&self.gather(buffers, 0, length)?, self.limits.output)?,
             Object::Null | Object::Zero | Object::Random => {}
             Object::Epoll => return Err(EINVAL),
         }

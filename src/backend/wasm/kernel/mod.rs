@@ -22,6 +22,7 @@ mod signal;
 mod space;
 mod system;
 mod table;
+mod usage;
 mod wasi;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,7 +32,7 @@ use bstr::BString;
 use bytes::Bytes;
 pub use dispatch::Call;
 pub use exec::Frozen;
-pub use fs::{Access, FileSystem};
+pub use fs::{Access, Answer, FileSystem, Question};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 pub use schedule::{Launch, Next};
@@ -41,14 +42,14 @@ pub use wasi::Strings;
 use self::errno::{Fault, Sys};
 use self::table::Table;
 use super::job::Budget;
-use crate::backend::Ending;
+use crate::backend::limits::Limit;
+use crate::backend::{Ending, Limits};
 use crate::error::Result;
 use crate::tree::NodeId;
 
 pub type Tid = u32;
 type Pid = u32;
 
-const OUTPUT_LIMIT: usize = 64 << 20;
 const MOST_GAPS: usize = 100;
 
 /// The initial memory of the one program that the kernel can start.
@@ -72,16 +73,24 @@ impl Output {
         std::mem::take(&mut *self.lock()).into()
     }
 
-    fn append(&self, bytes: &[u8]) -> Sys<()> {
+    fn append(&self, bytes: &[u8], limit: u64) -> Sys<()> {
         let mut output = self.lock();
-        let room = OUTPUT_LIMIT - output.len();
+        let room = usize::try_from(limit).unwrap_or(usize::MAX).saturating_sub(output.len());
         output.extend_from_slice(&bytes[..bytes.len().min(room)]);
-        if bytes.len() > room { Err(Fault::Limit("64 MiB of output")) } else { Ok(()) }
+        if bytes.len() > room { Err(Fault::Limit(Limit::Output)) } else { Ok(()) }
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// What a run may use, and the seed of all that it leaves to chance.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub budget: Budget,
+    pub limits: Limits,
+    pub seed: u64,
 }
 
 pub struct Kernel {
@@ -90,7 +99,11 @@ pub struct Kernel {
     output: Output,
     clock: clock::Clock,
     random: ChaCha8Rng,
+    /// Varies the schedule. With seed 0 there is none, and threads take their turns in order.
+    jitter: Option<ChaCha8Rng>,
     gaps: BTreeSet<String>,
+    limits: Limits,
+    usage: usage::Usage,
 
     fs: FileSystem,
     files: Table<descriptor::OpenFile>,
@@ -118,7 +131,7 @@ impl Kernel {
         program: Arc<Program>,
         fs: FileSystem,
         output: Output,
-        budget: Budget,
+        Terms { budget, limits, seed }: Terms,
         bytecode: Option<Box<dyn BytecodeSource>>,
     ) -> Self {
         Self {
@@ -126,8 +139,11 @@ impl Kernel {
             bytecode,
             output,
             clock: clock::Clock::new(budget),
-            random: ChaCha8Rng::seed_from_u64(0),
+            random: ChaCha8Rng::seed_from_u64(seed),
+            jitter: (seed != 0).then(|| ChaCha8Rng::seed_from_u64(!seed)),
             gaps: BTreeSet::new(),
+            limits,
+            usage: Default::default(),
             fs,
             files: Table::default(),
             locks: Vec::new(),
@@ -148,6 +164,10 @@ impl Kernel {
 
     pub fn gaps(&self) -> BTreeSet<String> {
         self.gaps.clone()
+    }
+
+    pub fn file_system(&mut self) -> &mut FileSystem {
+        &mut self.fs
     }
 
     fn record_gap(&mut self, gap: impl Into<String>) {

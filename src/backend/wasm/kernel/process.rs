@@ -9,10 +9,11 @@ use super::fs::Ino;
 use super::schedule::{EntryPoint, Launch, Thread};
 use super::signal::{Actions, SIGCHLD, SIGSEGV};
 use super::space::Space;
-use super::system::Limits;
+use super::system::ResourceLimits;
 use super::table::Id;
 use super::{Kernel, Pid};
 use crate::backend::Ending;
+use crate::backend::limits::Limit;
 
 const CLONE_VM: u32 = 0x100;
 const CLONE_VFORK: u32 = 0x4000;
@@ -24,8 +25,6 @@ const WNOWAIT: u32 = 0x100_0000;
 
 /// Adopts orphans, and reaps them at once.
 pub const INIT: Pid = 1;
-const MOST_THREADS: usize = 1024;
-const MOST_PROCESSES: usize = 128;
 
 #[derive(Clone)]
 pub struct Process {
@@ -36,12 +35,13 @@ pub struct Process {
     pub descriptors: BTreeMap<u32, Descriptor>,
     pub cwd: Ino,
     pub umask: u32,
-    pub limits: Limits,
+    pub limits: ResourceLimits,
     pub arguments: Vec<Vec<u8>>,
     pub environment: Vec<Vec<u8>>,
     pub actions: Actions,
     pub pending_signals: u64,
-    pub alarm: Option<Alarm>,
+    /// The interval timers: one on real time, and two on the process's own.
+    pub alarms: [Option<Alarm>; 3],
     pub cpu: u64,
     pub children_cpu: u64,
     /// Its parent is stopped until it calls `execve` or exits.
@@ -92,8 +92,8 @@ impl Kernel {
     }
 
     fn make_child(&mut self, flags: u32, entry: EntryPoint, child_tid: u32) -> Sys {
-        if self.threads.len() >= MOST_THREADS {
-            return Err(Fault::Limit("1,024 threads"));
+        if self.threads.len() >= self.limits.threads as usize {
+            return Err(Fault::Limit(Limit::Threads));
         }
         let tid = self.new_pid();
         let pid =
@@ -113,19 +113,21 @@ impl Kernel {
     }
 
     fn add_child_process(&mut self, pid: Pid, flags: u32, entry: EntryPoint) -> Sys {
-        if self.processes.values().filter(|process| process.status.is_none()).count() >= MOST_PROCESSES {
-            return Err(Fault::Limit("128 processes"));
+        if self.processes.values().filter(|process| process.status.is_none()).count() >= self.limits.processes as usize
+        {
+            return Err(Fault::Limit(Limit::Processes));
         }
         let mut child = Process {
             parent: self.thread().pid,
             pending_signals: 0,
-            alarm: None,
+            alarms: [None; 3],
             cpu: 0,
             children_cpu: 0,
             holds_parent: flags & CLONE_VFORK != 0,
             ..self.process().clone()
         };
         if flags & CLONE_VM == 0 {
+            self.check_memory(self.spaces[child.space].bytes())?;
             child.space = self.spaces.insert(self.spaces[child.space].duplicate(entry.stack_top)?);
         }
         for descriptor in child.descriptors.values() {
@@ -161,7 +163,7 @@ impl Kernel {
     pub(super) fn exit_process(&mut self, pid: Pid, status: Status) {
         self.remove_threads_of(pid);
         let Some(process) = self.processes.get_mut(&pid) else { return };
-        (process.status, process.alarm, process.holds_parent) = (Some(status), None, false);
+        (process.status, process.alarms, process.holds_parent) = (Some(status), [None; 3], false);
         let (parent, space) = (process.parent, process.space);
         for descriptor in std::mem::take(&mut process.descriptors).into_values() {
             self.close_descriptor(pid, descriptor);

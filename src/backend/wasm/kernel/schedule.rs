@@ -2,11 +2,21 @@
 
 use std::sync::Arc;
 
-use super::errno::{Fault, Sys};
+use rand_chacha::rand_core::RngCore;
+
+use super::errno::{EFBIG, EINTR, Fault, Sys};
 use super::{Call, Kernel, Pid, Tid};
 use crate::backend::Ending;
+use crate::backend::limits::refusal;
 use crate::backend::wasm::memory::Memory;
 use crate::error::{Error, Result};
+
+/// `EINTR`, as a call's result.
+const INTERRUPTED: u64 = 4u32.wrapping_neg() as u64;
+/// Tells the guest to run its signal handlers before it uses the result.
+const RUN_HANDLERS: u64 = 1 << 32;
+/// Tells the guest to make the call again after that.
+const RESTART: u64 = 1 << 33;
 
 pub struct Thread {
     pub pid: Pid,
@@ -25,6 +35,8 @@ pub enum State {
     Parked(Call),
     /// Its call has finished with this result.
     Ready(u32),
+    /// A signal cut its call short.
+    Interrupted(Call),
 }
 
 /// What a parked call remembers between attempts.
@@ -82,26 +94,36 @@ impl Kernel {
         if self.attempt(call) { self.leave() } else { None }
     }
 
-    /// The finished call's result, with the upper word set if signal handlers must run first.
+    /// The finished call's result, with [`RUN_HANDLERS`] and [`RESTART`] above it.
     pub fn leave(&mut self) -> Option<u64> {
         if self.ending.is_some() || self.die_of_pending_signal() {
             return None;
         }
-        let State::Ready(result) = std::mem::replace(&mut self.thread_mut().state, State::Running) else { return None };
+        let result = match std::mem::replace(&mut self.thread_mut().state, State::Running) {
+            State::Ready(result) => result.into(),
+            State::Interrupted(call) if call.can_restart() && self.next_signal_restarts() => RESTART | INTERRUPTED,
+            State::Interrupted(_) => INTERRUPTED,
+            _ => return None,
+        };
         self.refresh_shared_mappings();
-        Some(u64::from(self.next_signal().is_some()) << 32 | u64::from(result))
+        Some(if self.next_signal().is_some() { RUN_HANDLERS | result } else { result })
     }
 
     /// Tries the current thread's call, and says whether the thread can go straight on.
     fn attempt(&mut self, call: Call) -> bool {
-        let (state, goes_on) = match self.dispatch(call) {
+        let outcome = self.check_usage().and_then(|()| self.dispatch(call));
+        if outcome == Err(EFBIG) {
+            self.record_gap(refusal::FILE_SIZE);
+        }
+        let (state, goes_on) = match outcome {
             Ok(result) => (State::Ready(result), true),
+            Err(EINTR) => (State::Interrupted(call), true),
             Err(Fault::Errno(number)) => (State::Ready(u32::from(number).wrapping_neg()), true),
             Err(Fault::Yield(result)) => (State::Ready(result), false),
             Err(Fault::Park) => (State::Parked(call), false),
             Err(Fault::Gone) => return false,
             Err(Fault::Limit(limit)) => {
-                self.end(Ok(Ending::Limit(limit.into())));
+                self.end(Ok(Ending::Limit(self.limits.name(limit))));
                 return false;
             }
             Err(Fault::Host(message)) => {
@@ -124,7 +146,11 @@ impl Kernel {
             self.fire_alarms();
             self.stirred = false;
             let turns = self.threads.range(last + 1..).chain(self.threads.range(..=last));
-            for tid in turns.map(|(tid, _)| *tid).collect::<Vec<_>>() {
+            let mut turns: Vec<_> = turns.map(|(tid, _)| *tid).collect();
+            if let (Some(jitter), count @ 2..) = (&mut self.jitter, turns.len()) {
+                turns.rotate_left(jitter.next_u32() as usize % count);
+            }
+            for tid in turns {
                 if let Some(next) = self.offer_turn(tid) {
                     return Ok(next);
                 }
@@ -152,14 +178,14 @@ impl Kernel {
                 Some(next)
             }
             &State::Parked(call) => self.attempt(call).then_some(Next::Resume(tid)),
-            State::Ready(_) => Some(Next::Resume(tid)),
+            State::Ready(_) | State::Interrupted(_) => Some(Next::Resume(tid)),
             State::Running => None,
         }
     }
 
     fn next_deadline(&self) -> Option<u64> {
         let sleeps = self.threads.values().filter_map(|thread| thread.wait.deadline);
-        sleeps.chain(self.processes.values().filter_map(|process| Some(process.alarm?.deadline))).min()
+        sleeps.chain(self.processes.values().filter_map(|process| Some(process.alarms[0]?.deadline))).min()
     }
 
     /// Threads that have ended since this was last asked. Their Stores can be dropped.

@@ -10,13 +10,16 @@ pub const SIGPIPE: u32 = 13;
 pub const SIGALRM: u32 = 14;
 pub const SIGCHLD: u32 = 17;
 const SIGSTOP: u32 = 19;
+pub const SIGVTALRM: u32 = 26;
+pub const SIGPROF: u32 = 27;
 const LAST: u32 = 64;
 
 const DEFAULT: u32 = 0;
 const IGNORE: u32 = 1;
+const SA_RESTART: u32 = 0x1000_0000;
 const UNBLOCKABLE: u64 = bit(SIGKILL) | bit(SIGSTOP);
 
-/// Each signal's `struct sigaction`, whose first word is the handler.
+/// Each signal's `struct sigaction`, whose first words are the handler and the flags.
 #[derive(Clone)]
 pub struct Actions(Vec<[u32; 5]>);
 
@@ -82,6 +85,10 @@ impl Kernel {
         let left_to_others = main.map_or(u64::MAX, |main| main.blocked_signals);
         let pending = thread.pending_signals | process.pending_signals & left_to_others;
         members(pending & !thread.blocked_signals).find(|signal| !process.actions.ignores(*signal))
+    }
+
+    pub(super) fn next_signal_restarts(&self) -> bool {
+        self.next_signal().is_some_and(|signal| self.process().actions.0[signal as usize][1] & SA_RESTART != 0)
     }
 
     pub(super) fn die_of_pending_signal(&mut self) -> bool {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::errno::{EACCES, EFAULT, EINVAL, ENODEV, ENOMEM, Fault, Sys};
+use super::errno::{EACCES, EFAULT, EFBIG, EINVAL, ENODEV, ENOMEM, Fault, Sys};
 use super::fs::Ino;
 use super::table::Id;
 use super::{Kernel, Program};
+use crate::backend::limits::refusal;
 use crate::backend::wasm::memory::{Memory, PAGE, SIZE};
 
 const PROT_WRITE: u32 = 2;
@@ -17,7 +18,6 @@ const MREMAP_MAYMOVE: u32 = 1;
 const MMAP2_UNIT: u64 = 4096;
 /// Leaf functions use stack without moving its pointer, so the limit sits this far above a stack's end.
 const STACK_MARGIN: u32 = 8192;
-const OUT_OF_MEMORY: &str = "limit 2 GiB of address space";
 
 #[derive(Clone)]
 pub struct Space {
@@ -72,6 +72,12 @@ impl Space {
         Self { shared: Vec::new(), ..self.clone() }
     }
 
+    /// All that the process has asked for, touched or not: its main stack, data, heap and mappings.
+    pub fn bytes(&self) -> u64 {
+        let copies = self.shared.iter().map(|mapping| &mapping.length);
+        self.mappings.values().chain(copies).chain([&self.heap_end]).copied().map(u64::from).sum()
+    }
+
     /// The lowest address that a stack starting at `top` may use.
     pub fn stack_limit(&self, top: u32) -> u32 {
         self.mappings.range(..top).next_back().map_or(PAGE, |(start, _)| start + STACK_MARGIN)
@@ -111,21 +117,23 @@ impl Kernel {
         let space = self.space();
         let (former, ceiling) = (space.heap_end, space.mappings.keys().next().copied().unwrap_or(SIZE - PAGE));
         if end > ceiling {
-            self.record_gap(OUT_OF_MEMORY);
+            self.record_gap(refusal::ADDRESS_SPACE);
         }
         let space = self.space();
         if !(space.heap..=ceiling).contains(&end) {
             return Ok(former);
         }
         space.heap_end = end;
+        self.check_memory(0)?;
         self.store(end, &vec![0; former.saturating_sub(end) as usize]).and(Ok(end))
     }
 
     fn allocate(&mut self, length: u32) -> Sys {
-        self.space().allocate(length).ok_or_else(|| {
-            self.record_gap(OUT_OF_MEMORY);
-            ENOMEM
-        })
+        let Some(address) = self.space().allocate(length) else {
+            self.record_gap(refusal::ADDRESS_SPACE);
+            return Err(ENOMEM);
+        };
+        self.check_memory(0).and(Ok(address))
     }
 
     pub(super) fn sys_mmap(&mut self, [_, length, protection, flags, fd, offset]: [u32; 6]) -> Sys {
@@ -143,8 +151,8 @@ impl Kernel {
             }
             (file.regular_file(&self.fs).ok_or(ENODEV)?, u64::from(offset) * MMAP2_UNIT)
         } else if shared {
-            let ino = self.fs.nameless_file(Default::default());
-            self.fs.truncate(ino, length.into()).map_err(|_| ENOMEM)?;
+            let ino = self.fs.nameless_file(Default::default(), 0o600)?;
+            self.fs.truncate(ino, length.into()).map_err(|fault| if fault == EFBIG { ENOMEM } else { fault })?;
             (ino, 0)
         } else {
             return self.allocate(length);

@@ -16,9 +16,9 @@ const MOST_RANDOM_BYTES: u32 = 32 << 20;
 
 /// The soft and hard value of each resource limit. Only the one on descriptors has any effect.
 #[derive(Clone)]
-pub struct Limits([[u64; 2]; 16]);
+pub struct ResourceLimits([[u64; 2]; 16]);
 
-impl Default for Limits {
+impl Default for ResourceLimits {
     fn default() -> Self {
         let mut limits = [[u64::MAX; 2]; 16];
         limits[RLIMIT_STACK][0] = 8 << 20;
@@ -27,7 +27,7 @@ impl Default for Limits {
     }
 }
 
-impl Limits {
+impl ResourceLimits {
     pub fn descriptors(&self) -> u32 {
         self.0[RLIMIT_NOFILE][0] as u32
     }
@@ -87,7 +87,7 @@ impl Kernel {
     /// Only a file that the guest has not written qualifies, so nothing that a guest makes is ever shared.
     pub(super) fn sys_bytecode(&mut self, path: u32, buffer: u32, capacity: u32) -> Sys {
         let ino = self.fs.resolve(self.process().cwd, &self.load_path(path)?, Follow::Yes)?;
-        let (id, in_project) = (self.fs[ino].pristine_id().ok_or(ENOENT)?, !self.fs[ino].read_only);
+        let (id, in_project) = (self.fs.pristine_id(ino).ok_or(ENOENT)?, !self.fs[ino].read_only);
         let source = self.bytecode.as_ref().ok_or(ENOENT)?;
         let payload = source.bytecode(id, in_project, &mut || self.fs.whole(ino))?;
         match payload.len() {

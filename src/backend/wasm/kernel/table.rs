@@ -57,6 +57,10 @@ impl<T> Table<T> {
         self.items.get_mut(&id.0)
     }
 
+    pub fn values(&self) -> impl ExactSizeIterator<Item = &T> {
+        self.items.values()
+    }
+
     /// The oldest item that `matches`.
     pub fn find(&self, matches: impl Fn(&T) -> bool) -> Option<Id<T>> {
         self.items.iter().find(|(_, item)| matches(item)).map(|(id, _)| Id(*id, PhantomData))

@@ -41,6 +41,24 @@ fn a_run_is_the_same_with_a_cold_bytecode_cache_and_a_warm_one() {
 }
 
 #[test]
+fn a_seed_varies_hashes_randomness_and_the_schedule_and_repeats_exactly() {
+    let lines_under = |seed| {
+        let mut job = job(9, &["python", "main.py"], &[("main.py", CURIOUS), ("helper.py", "")]);
+        job.setup.seed = seed;
+        let output = output_of(&job);
+        let words: Vec<_> = output.lines().next().unwrap().rsplit(' ').map(str::to_owned).collect();
+        let order = output.lines().last().unwrap().split(']').next().unwrap().to_owned();
+        let [_, hash, uuid, ..] = &words[..] else { panic!("{output}") };
+        [hash.clone(), uuid.clone(), order, output]
+    };
+    let [zero, one, one_again, two] = [0, 1, 1, 2].map(lines_under);
+    assert_eq!(one, one_again);
+    for part in 0..3 {
+        assert!(zero[part] != one[part] && one[part] != two[part], "{}", one[part]);
+    }
+}
+
+#[test]
 fn the_machine_is_always_the_same_one() {
     let facts = "import os, platform, sys, time
 print(sys.platform, platform.machine(), sys.maxsize, os.cpu_count(), os.getuid(), sys.getrecursionlimit())

@@ -2,13 +2,13 @@
 
 use super::*;
 
-fn ending_of(job: &Job) -> Ending {
+pub fn ending_of(job: &Job) -> Ending {
     let finished = run(job);
     assert!(finished.output.starts_with(b"begun\n"), "{}", finished.output);
     finished.ending
 }
 
-fn after_beginning(source: &str) -> Job {
+pub fn after_beginning(source: &str) -> Job {
     script(&format!("import os, subprocess, sys, threading, time\nprint('begun', flush=True)\n{source}"))
 }
 
@@ -28,20 +28,6 @@ fn sleep_counts_against_the_time_limit_as_it_does_officially() {
 fn a_deadlock_is_reported_as_one() {
     let source = "lock = threading.Lock()\nlock.acquire()\nthreading.Thread(target=lock.acquire).start()";
     assert_eq!(ending_of(&after_beginning(source)), Ending::Deadlock);
-}
-
-#[test]
-fn a_passed_limit_is_named() {
-    let limit = |source| match ending_of(&after_beginning(source)) {
-        Ending::Limit(name) => name,
-        other => panic!("{other:?}"),
-    };
-    assert_eq!(limit("while True: os.write(1, bytes(1 << 20))"), "64 MiB of output");
-    let threads = "threading.stack_size(1 << 17)\nwhile True: threading.Thread(target=time.sleep, args=(999,)).start()";
-    assert_eq!(limit(threads), "1,024 threads");
-    let processes =
-        "import multiprocessing\nwhile True: multiprocessing.Process(target=time.sleep, args=(999,)).start()";
-    assert_eq!(limit(processes), "128 processes");
 }
 
 #[test]

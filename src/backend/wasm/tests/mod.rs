@@ -3,6 +3,8 @@
 mod cpython;
 mod determinism;
 mod endings;
+mod limits;
+mod reuse;
 mod runtime;
 mod shell;
 mod world;
@@ -14,7 +16,7 @@ use std::time::Duration;
 use super::job::{Finished, Job, Prepared, Setup};
 use super::kernel::Output;
 use super::sandbox::Sandbox;
-use crate::backend::{Ending, TimeLimit};
+use crate::backend::{Ending, Limits, TimeLimit};
 use crate::env::PythonVersion;
 use crate::store::{Bucket, Source, archive};
 use crate::testing::shared_store;
@@ -45,6 +47,9 @@ fn job(python: u8, command: &[&str], files: &[(&str, &str)]) -> Job {
             variables: BTreeMap::new(),
             services: Vec::new(),
             command: command.iter().map(|word| word.to_string()).collect(),
+            collect: Vec::new(),
+            seed: 0,
+            limits: Limits::default(),
         },
         budget: TimeLimit::Official(Duration::from_secs(1800)).into(),
     }

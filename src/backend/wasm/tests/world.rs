@@ -41,6 +41,13 @@ fn a_service_is_listening_under_its_name_and_is_not_heard() {
 }
 
 #[test]
+fn the_files_asked_for_are_brought_back_if_they_exist() {
+    let mut job = script("open('/tmp/made', 'w').write('result')");
+    job.setup.collect = ["/tmp/made", "/tmp/absent", "/tmp"].map(String::from).into();
+    assert_eq!(Vec::from_iter(run(&job).files), [("/tmp/made".to_owned(), "result".into())]);
+}
+
+#[test]
 fn calls_through_mismatched_function_pointers_work() {
     let source = "import zoneinfo\nd = {1: 2}\nprint(*reversed(d.keys()), *reversed(d.values()), *reversed(d.items()))";
     assert_eq!(output_of(&script(source)), "1 2 (1, 2)\n");

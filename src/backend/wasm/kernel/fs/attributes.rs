@@ -61,12 +61,12 @@ impl Kernel {
             Object::Pipe(pipe) => return special(8 + pipe.number() * 2, S_IFIFO | 0o600),
             Object::Socket(socket) => return special(9 + socket.number() * 2, S_IFSOCK | 0o777),
         };
-        let inode = &self.fs[ino];
-        if let Node::Device(device) = inode.node {
+        if let Node::Device(device) = self.fs[ino].node {
             return self.status(device);
         }
+        let (number, inode) = (self.fs.number(ino), &self.fs[ino]);
         Ok(Status {
-            number: ino.number(),
+            number,
             mode: inode.node.file_type() | inode.mode,
             links: inode.links << u32::from(inode.is_dir()),
             owner: inode.owner,

@@ -3,17 +3,31 @@
 use bytes::Bytes;
 
 use super::inode::{Content, Node};
+use super::observe::Aspect;
 use super::{FileSystem, Ino};
+use crate::backend::limits::Limit;
 use crate::backend::wasm::kernel::errno::{EFBIG, EINVAL, EISDIR, EROFS, Fault, Sys};
 use crate::error::Result;
+use crate::tree::NodeId;
 
-const LARGEST_FILE: u64 = 1 << 30;
-const MOST_WRITTEN: u64 = 2 << 30;
+/// What a new file or name counts as, besides its content. It is not given back.
+pub const ENTRY_BYTES: u64 = 512;
 
 impl FileSystem {
-    pub fn nameless_file(&mut self, content: Bytes) -> Ino {
-        self.written += content.len() as u64;
-        self.add(Node::File(Content::Written(content.into())), 0o600)
+    pub fn nameless_file(&mut self, content: Bytes, mode: u32) -> Sys<Ino> {
+        self.charge(ENTRY_BYTES + content.len() as u64)?;
+        Ok(self.add(Node::File(Content::Written(content.into())), mode))
+    }
+
+    pub(super) fn charge(&mut self, bytes: u64) -> Sys<()> {
+        self.written += bytes;
+        if self.written > self.most_written { Err(Fault::Limit(Limit::Disk)) } else { Ok(()) }
+    }
+
+    /// The hash of a file's content, if it is still as the run received it.
+    pub fn pristine_id(&self, ino: Ino) -> Option<NodeId> {
+        self.note(ino, Aspect::Content);
+        self[ino].pristine_id()
     }
 
     pub fn hold(&mut self, ino: Ino) {
@@ -33,6 +47,7 @@ impl FileSystem {
     }
 
     pub fn size(&self, ino: Ino) -> Sys<u64> {
+        self.note(ino, Aspect::Size);
         Ok(match &self[ino].node {
             Node::File(content) | Node::Symlink(content) => match content {
                 Content::Unread(files, id) => files.size(*id)?,
@@ -46,6 +61,7 @@ impl FileSystem {
 
     /// A file's content or a symlink's target, and nothing for anything else.
     pub fn whole(&self, ino: Ino) -> Result<Bytes> {
+        self.note(ino, Aspect::Content);
         match &self[ino].node {
             Node::File(content) | Node::Symlink(content) => match content {
                 Content::Unread(files, id) => files.read(*id),
@@ -57,6 +73,7 @@ impl FileSystem {
     }
 
     pub fn read_at(&mut self, ino: Ino, offset: u64, length: usize) -> Sys<Vec<u8>> {
+        self.note(ino, Aspect::Content);
         if let Node::File(Content::Unread(_, id)) = self[ino].node {
             self[ino].node = Node::File(Content::Pristine(self.whole(ino)?, id));
         }
@@ -87,7 +104,7 @@ impl FileSystem {
         match &self[ino] {
             inode if inode.is_dir() => return Err(EISDIR),
             inode if inode.read_only => return Err(EROFS),
-            _ if size > LARGEST_FILE => return Err(EFBIG),
+            _ if size > self.most_written / 2 => return Err(EFBIG),
             inode if inode.pristine_id().is_some() => {
                 let copy = if size == 0 { Vec::new() } else { self.whole(ino)?.into() };
                 self.written += copy.len() as u64;
@@ -99,8 +116,8 @@ impl FileSystem {
         inode.touch(self.now);
         let Node::File(Content::Written(bytes)) = &mut inode.node else { return Err(EINVAL) };
         let written = self.written - bytes.len() as u64 + size;
-        if written > MOST_WRITTEN {
-            return Err(Fault::Limit("2 GiB of files"));
+        if written > self.most_written {
+            return Err(Fault::Limit(Limit::Disk));
         }
         self.written = written;
         if size < bytes.len() as u64 {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::observe::Origin;
 use super::{Access, Ino};
 use crate::backend::wasm::kernel::descriptor::Object;
 use crate::tree::{Files, NodeId};
@@ -28,6 +29,9 @@ pub struct Inode {
     pub links: u32,
     pub opens: u32,
     pub read_only: bool,
+    pub number: Option<u64>,
+    /// Set for what the run was given in the project's tree.
+    pub origin: Option<Origin>,
     pub accessed: Timestamp,
     pub modified: Timestamp,
     pub changed: Timestamp,
@@ -82,7 +86,8 @@ impl Inode {
     pub fn new(node: Node, mode: u32, now: u64) -> Self {
         let now = now.into();
         let (owner, links, opens, read_only) = ([0; 2], 0, 0, false);
-        Self { node, mode, owner, links, opens, read_only, accessed: now, modified: now, changed: now }
+        let (number, origin) = (None, None);
+        Self { node, mode, owner, links, opens, read_only, number, origin, accessed: now, modified: now, changed: now }
     }
 
     pub fn is_dir(&self) -> bool {
@@ -94,7 +99,7 @@ impl Inode {
     }
 
     /// The hash of a file's content, if it is still as the run received it.
-    pub fn pristine_id(&self) -> Option<NodeId> {
+    pub(super) fn pristine_id(&self) -> Option<NodeId> {
         match self.node {
             Node::File(Content::Unread(_, id) | Content::Pristine(_, id)) => Some(id),
             _ => None,

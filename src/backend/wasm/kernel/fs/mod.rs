@@ -6,44 +6,53 @@ mod inode;
 mod lock;
 mod mount;
 mod names;
+mod observe;
 mod open;
 mod resolve;
 
+use std::cell::RefCell;
 use std::ops::{Index, IndexMut};
 
 use inode::{Inode, Node};
 pub use lock::{Lock, Owner};
 pub use mount::Access;
+pub use observe::{Answer, Question};
 pub use resolve::Follow;
 
 use super::clock::START;
 
-/// Inodes are numbered in the order they are first needed, which the guest alone decides.
+/// An index into the inodes. It depends on edits that the guest may never look at, so it is never shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Ino(usize);
 
 pub const ROOT: Ino = Ino(0);
 
-impl Ino {
-    fn number(self) -> u64 {
-        self.0 as u64 + 2
-    }
-}
-
 pub struct FileSystem {
     inodes: Vec<Inode>,
     /// The time that changes are stamped with, in nanoseconds.
     pub(super) now: u64,
-    /// Bytes in files that the guest has written.
+    /// Bytes in files that the guest has written, and a fixed amount for each file and name that it has made.
     written: u64,
+    most_written: u64,
+    last_number: u64,
+    asked: RefCell<observe::Asked>,
 }
 
 impl FileSystem {
-    pub fn new() -> Self {
-        let mut fs = Self { inodes: Vec::new(), now: START, written: 0 };
+    pub fn new(most_written: u64) -> Self {
+        let (inodes, asked) = (Vec::new(), RefCell::default());
+        let mut fs = Self { inodes, now: START, written: 0, most_written, last_number: 1, asked };
         let root = fs.add(Node::dir(ROOT), 0o755);
         fs[root].links = 1;
         fs
+    }
+
+    /// The inode's number for the guest. They are handed out as they are first shown, which the guest alone decides.
+    fn number(&mut self, ino: Ino) -> u64 {
+        *self.inodes[ino.0].number.get_or_insert_with(|| {
+            self.last_number += 1;
+            self.last_number
+        })
     }
 
     /// A new inode with no name yet.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::inode::{Content, Dir, Inode, Node};
+use super::observe::Aspect;
 use super::{FileSystem, Ino, ROOT};
 use crate::backend::wasm::kernel::abi::NANOS;
 use crate::backend::wasm::kernel::clock::START;
@@ -110,11 +111,18 @@ impl FileSystem {
 
     fn give(&mut self, dir: Ino, name: &[u8], (node, mode): (Node, u32), access: Access) -> Ino {
         let ino = Ino(self.inodes.len());
-        self.inodes.push(Inode { links: 1, read_only: access == Access::ReadOnly, ..Inode::new(node, mode, GIVEN_AT) });
+        let (read_only, origin) = (access == Access::ReadOnly, self[dir].origin.map(|origin| origin.child(name)));
+        self.inodes.push(Inode { links: 1, read_only, origin, ..Inode::new(node, mode, GIVEN_AT) });
         if let Node::Dir(dir) = &mut self[dir].node {
             dir.entries.insert(name.to_vec(), ino);
         }
         ino
+    }
+
+    /// The folder `ino`, for a caller that tells the guest what it holds.
+    pub(super) fn listed_dir(&mut self, ino: Ino) -> Sys<&mut Dir> {
+        self.note(ino, Aspect::Listing);
+        self.dir(ino)
     }
 
     /// The folder `ino`, with everything mounted on it read in.

@@ -1,17 +1,17 @@
 //! Making, removing and renaming names.
 
+use super::content::ENTRY_BYTES;
 use super::inode::{Content, Node, S_IFIFO, S_IFMT, S_IFREG, S_IFSOCK};
 use super::resolve::{AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, Slot};
 use super::{FileSystem, Follow, Ino, ROOT};
 use crate::backend::wasm::kernel::Kernel;
 use crate::backend::wasm::kernel::errno::{
-    EBUSY, EEXIST, EINVAL, EISDIR, ENOENT, ENOTDIR, ENOTEMPTY, EPERM, EROFS, Fault, Sys,
+    EBUSY, EEXIST, EINVAL, EISDIR, ENOENT, ENOTDIR, ENOTEMPTY, EPERM, EROFS, Sys,
 };
 
 const AT_REMOVEDIR: u32 = 0x200;
 const AT_SYMLINK_FOLLOW: u32 = 0x400;
 const RENAME_NOREPLACE: u32 = 1;
-const MOST_INODES: usize = 4_000_000;
 
 impl FileSystem {
     fn check_changeable(&self, dir: Ino) -> Sys<()> {
@@ -23,21 +23,23 @@ impl FileSystem {
     }
 
     pub(super) fn create(&mut self, slot: &Slot, node: Node, mode: u32) -> Sys<Ino> {
-        if self.inodes.len() >= MOST_INODES {
-            return Err(Fault::Limit("4 million files"));
-        }
+        self.check_free(slot, matches!(node, Node::Dir(_)))?;
+        let target = if let Node::Symlink(Content::Written(target)) = &node { target.len() } else { 0 };
+        self.charge(ENTRY_BYTES + target as u64)?;
         let ino = self.add(node, mode & 0o7777);
         self.link(slot, ino).and(Ok(ino))
     }
 
+    fn check_free(&self, slot: &Slot, for_dir: bool) -> Sys<()> {
+        match slot.ino {
+            Some(_) => Err(EEXIST),
+            None if slot.wants_dir && !for_dir => Err(ENOENT),
+            None => self.check_changeable(slot.dir),
+        }
+    }
+
     fn link(&mut self, slot: &Slot, ino: Ino) -> Sys<()> {
-        if slot.ino.is_some() {
-            return Err(EEXIST);
-        }
-        if slot.wants_dir && !self[ino].is_dir() {
-            return Err(ENOENT);
-        }
-        self.check_changeable(slot.dir)?;
+        self.check_free(slot, self[ino].is_dir())?;
         self.dir(slot.dir)?.entries.insert(slot.name.clone(), ino);
         self[ino].links += 1;
         self.stamp(slot.dir, ino);
@@ -62,7 +64,7 @@ impl FileSystem {
     /// Whether `ino` may be removed or replaced by a call that means a folder, or one that means anything else.
     fn check_removable(&mut self, ino: Ino, as_dir: bool) -> Sys<()> {
         match as_dir {
-            true if !self.dir(ino)?.entries.is_empty() => Err(ENOTEMPTY),
+            true if !self.listed_dir(ino)?.entries.is_empty() => Err(ENOTEMPTY),
             false if self[ino].is_dir() => Err(EISDIR),
             _ => Ok(()),
         }
@@ -148,7 +150,11 @@ impl Kernel {
         let follow = if flags & AT_SYMLINK_FOLLOW != 0 { 0 } else { AT_SYMLINK_NOFOLLOW };
         let ino = self.node_at(from[0], from[1], follow | flags & AT_EMPTY_PATH)?;
         let slot = self.slot_at(to[0], to[1], Follow::No)?;
-        if self.fs[ino].is_dir() { Err(EPERM) } else { self.fs.link(&slot, ino).and(Ok(0)) }
+        if self.fs[ino].is_dir() {
+            return Err(EPERM);
+        }
+        self.fs.link(&slot, ino)?;
+        self.fs.charge(ENTRY_BYTES).and(Ok(0))
     }
 
     pub fn sys_unlinkat(&mut self, dir_fd: u32, path: u32, flags: u32) -> Sys {

@@ -1,7 +1,7 @@
 //! Opening files, and reading folders.
 
+use super::Follow;
 use super::inode::Node;
-use super::{Follow, Ino};
 use crate::backend::wasm::kernel::Kernel;
 use crate::backend::wasm::kernel::descriptor::{O_ACCMODE, O_CLOEXEC, O_PATH, O_RDONLY, O_RDWR, Object};
 use crate::backend::wasm::kernel::errno::{EEXIST, EINVAL, EISDIR, ELOOP, ENOTDIR, ENXIO, EROFS, Sys};
@@ -31,7 +31,7 @@ impl Kernel {
             _ if has(O_PATH) => Object::Node(ino),
             Node::Dir(_) if !has(O_TMPFILE) && (writes || has(O_CREAT)) => return Err(EISDIR),
             _ if writes && inode.read_only => return Err(EROFS),
-            Node::Dir(_) if has(O_TMPFILE) => Object::Node(self.fs.add(Node::empty_file(), mode & 0o7777)),
+            Node::Dir(_) if has(O_TMPFILE) => Object::Node(self.fs.nameless_file(Default::default(), mode & 0o7777)?),
             Node::File(_) if has(O_TRUNC) => self.fs.truncate(ino, 0).and(Ok(Object::Node(ino)))?,
             Node::Dir(_) | Node::File(_) => Object::Node(ino),
             Node::Device(device) => device,
@@ -44,7 +44,7 @@ impl Kernel {
     }
 
     pub fn sys_memfd_create(&mut self, flags: u32) -> Sys {
-        let ino = self.fs.nameless_file(Default::default());
+        let ino = self.fs.nameless_file(Default::default(), 0o600)?;
         self.open_descriptor(Object::Node(ino), O_RDWR | if flags & MFD_CLOEXEC != 0 { O_CLOEXEC } else { 0 })
     }
 
@@ -52,15 +52,16 @@ impl Kernel {
     pub fn sys_getdents(&mut self, fd: u32, buffer: u32, size: u32) -> Sys {
         let id = self.file_of(fd)?;
         let ino = self.files[id].node().ok_or(ENOTDIR)?;
-        let dir = self.fs.dir(ino)?;
+        let dir = self.fs.listed_dir(ino)?;
         let file = &mut self.files[id];
         if file.offset == 0 {
             let dots = [(b".".to_vec(), ino), (b"..".to_vec(), dir.parent)];
             file.listing = dots.into_iter().chain(dir.entries.clone()).collect();
+            self.usage.advance(file.listing.len());
         }
         let mut records = Vec::new();
         while let Some((name, ino)) = file.listing.get(file.offset as usize) {
-            let record = dirent(*ino, file.offset + 1, self.fs[*ino].node.file_type(), name);
+            let record = dirent(self.fs.number(*ino), file.offset + 1, self.fs[*ino].node.file_type(), name);
             match records.len() {
                 used if used + record.len() <= size as usize => records.extend(record),
                 0 => return Err(EINVAL),
@@ -72,9 +73,9 @@ impl Kernel {
     }
 }
 
-fn dirent(ino: Ino, next_offset: u64, file_type: u32, name: &[u8]) -> Vec<u8> {
+fn dirent(number: u64, next_offset: u64, file_type: u32, name: &[u8]) -> Vec<u8> {
     let length = (19 + name.len() + 1).next_multiple_of(8);
-    let (number, next, size) = (ino.number().to_le_bytes(), next_offset.to_le_bytes(), (length as u16).to_le_bytes());
+    let (number, next, size) = (number.to_le_bytes(), next_offset.to_le_bytes(), (length as u16).to_le_bytes());
     let mut record = [&number[..], &next, &size, &[(file_type >> 12) as u8], name].concat();
     record.resize(length, 0);
     record

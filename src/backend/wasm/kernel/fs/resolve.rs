@@ -1,11 +1,13 @@
 //! From paths to inodes.
 
 use bstr::ByteSlice;
+use bytes::Bytes;
 
 use super::inode::Node;
 use super::{FileSystem, Ino, ROOT};
 use crate::backend::wasm::kernel::Kernel;
-use crate::backend::wasm::kernel::errno::{EINVAL, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, ERANGE, Sys};
+use crate::backend::wasm::kernel::errno::{EINVAL, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, ERANGE, Fault, Sys};
+use crate::error::Result;
 
 pub const AT_FDCWD: u32 = -100i32 as u32;
 pub const AT_SYMLINK_NOFOLLOW: u32 = 0x100;
@@ -61,6 +63,7 @@ impl FileSystem {
         let mut names = path.split_str("/").filter(|name| !name.is_empty()).peekable();
         while let Some(name) = names.next() {
             slot.dir = slot.ino.ok_or(ENOENT)?;
+            self.note_lookup(slot.dir, name);
             let dir = self.dir(slot.dir)?;
             slot.ino = match name {
                 b"." => Some(slot.dir),
@@ -81,6 +84,15 @@ impl FileSystem {
         }
         slot.wants_dir |= path.ends_with(b"/");
         Ok(slot)
+    }
+
+    /// The content of the regular file at `path`, if there is one.
+    pub fn collect(&mut self, path: &[u8]) -> Result<Option<Bytes>> {
+        match self.resolve(ROOT, path, Follow::Yes) {
+            Ok(ino) if self[ino].is_regular() => self.whole(ino).map(Some),
+            Err(fault @ Fault::Host(_)) => Err(fault.into_error("collecting a file")),
+            _ => Ok(None),
+        }
     }
 
     fn path_of(&mut self, mut dir: Ino) -> Sys<Vec<u8>> {

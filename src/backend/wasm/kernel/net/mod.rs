@@ -16,6 +16,7 @@ use super::errno::{EAFNOSUPPORT, ECONNRESET, EINVAL, ENOTCONN, ENOTSOCK, EOPNOTS
 use super::fs::Ino;
 use super::poll::{POLLERR, POLLHUP, POLLIN, POLLOUT, POLLRDHUP};
 use super::table::Id;
+use super::usage::RECORD_BYTES;
 
 const SOCK_STREAM: u32 = 1;
 const SOCK_DGRAM: u32 = 2;
@@ -74,6 +75,16 @@ impl Socket {
             error: None,
             options: BTreeMap::new(),
         }
+    }
+
+    /// The most that its buffer can take, with what its messages and options cost.
+    pub fn bytes(&self) -> u64 {
+        CAPACITY.max(self.queued) as u64 + (self.inbox.len() + 3 * self.options.len()) as u64 * RECORD_BYTES
+    }
+
+    /// Connections that wait for a descriptor.
+    pub fn unaccepted(&self) -> usize {
+        if let State::Listening(waiting) = &self.state { waiting.len() } else { 0 }
     }
 
     fn is_stream(&self) -> bool {

@@ -1,6 +1,6 @@
 //! What runs a task's tests. A backend is given a plan and returns what happened; it never judges.
 
-mod limits;
+pub(crate) mod limits;
 pub mod oci;
 mod script;
 pub mod wasm;

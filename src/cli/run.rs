@@ -7,7 +7,7 @@ use super::evaluation::{Answers, Evaluation};
 use super::selection::Selection;
 use super::session::Session;
 use super::{Globals, Status, positive, print, say, stream, summary};
-use crate::backend::Conditions;
+use crate::backend::{Conditions, Limits};
 use crate::error::{Error, Result};
 use crate::run::{BackendKind, Options, Timeout};
 
@@ -47,7 +47,7 @@ pub struct Args {
     /// Where tests run: auto uses the sandbox where it can, and a container elsewhere
     #[arg(long, value_enum, default_value = "auto", help_heading = "Grading")]
     backend: BackendChoice,
-    /// How many tests run at once [default: one for each core]
+    /// How many tests run at once [default: one for each core, if memory allows]
     #[arg(short = 'j', long, value_name = "N", value_parser = positive(), help_heading = "Grading")]
     workers: Option<u16>,
     /// Seconds on the official harness, or a multiple of the gold patch's cost such as 10x
@@ -68,6 +68,8 @@ pub struct Args {
     /// With `-p -`, write the run's folder too
     #[arg(long, help_heading = "Output")]
     keep_logs: bool,
+    #[command(flatten)]
+    limits: Limits,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -108,7 +110,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             timeout: args.timeout,
             repair: args.repair,
             no_cache: args.no_cache,
-            conditions: Conditions { seed: args.seed, ..Conditions::default() },
+            conditions: Conditions { seed: args.seed, limits: args.limits, ..Conditions::default() },
         },
         workers: args.workers,
         run_id: args.run_id,

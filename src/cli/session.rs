@@ -1,9 +1,9 @@
 //! What the commands that download, build or run tests share: a display, a bench and Ctrl-C.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::{Globals, Status, display, say};
+use crate::backend::limits::default_workers;
 use crate::backend::wasm::Wasm;
 use crate::error::{Context, Result};
 use crate::run::{Bench, Event, Events};
@@ -22,11 +22,10 @@ impl Session {
         Ok(Self { store, events })
     }
 
-    /// By default there is a worker for each core.
+    /// By default there is a worker for each core, if memory allows.
     pub fn bench(&self, workers: Option<u16>, no_cache: bool) -> Result<Bench> {
-        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let backend = Arc::new(Wasm::new(self.store.clone(), !no_cache));
-        Bench::new(self.store.clone(), backend, workers.map_or_else(cores, usize::from), self.events.clone())
+        Bench::new(self.store.clone(), backend, workers.map_or_else(default_workers, usize::from), self.events.clone())
     }
 
     /// Runs `work` and then `finish` on its result, unless Ctrl-C comes first.

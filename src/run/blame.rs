@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::bench::Trial;
 use super::{Fault, Reason};
 use crate::backend::Ending;
+use crate::backend::limits::refusal::stated_limit;
 use crate::judge::{self, Parser, Verdict};
 use crate::report::terminal::{counted, inert, shortened, some_of};
 
@@ -15,9 +16,18 @@ pub(super) fn needs_container(why: &str, remedy: &str) -> Fault {
 /// What is wrong with an answer, on a task whose gold patch resolves while touching `gold_gaps`.
 pub(super) fn fault(trial: &Trial, gold_gaps: &BTreeSet<String>) -> Option<Fault> {
     let fault = failure(trial)?;
-    let gaps: Vec<_> = trial.execution.gaps.difference(gold_gaps).collect();
+    let (limits, gaps): (Vec<_>, Vec<_>) =
+        trial.execution.gaps.difference(gold_gaps).partition(|gap| stated_limit(gap).is_some());
     if gaps.is_empty() {
-        return Some(fault);
+        return Some(match limits.first().and_then(|gap| stated_limit(gap)).filter(|_| trial.finished()) {
+            Some(name) => {
+                Fault::new(Reason::LimitExceeded, format!("the tests met a limit: {name}; {}", fault.message))
+            }
+            None if trial.log.contains("RecursionError: maximum recursion depth exceeded") => {
+                Fault::new(fault.reason, format!("{}; the log shows Python's recursion limit", fault.message))
+            }
+            None => fault,
+        });
     }
     let message = format!(
         "the patch failed after using {}, which the sandbox lacks and the gold patch does not use ({})",

@@ -244,11 +244,11 @@ impl<'a> Grading<'a> {
 
     /// A patch that the official chain accepts is never repaired, so `--repair` changes no other verdict.
     async fn apply(&mut self, tree: Tree, diff: String) -> Result<Tree, Fault> {
-        let start = Instant::now();
+        let (start, most_bytes) = (Instant::now(), self.options.conditions.limits.patch);
         let attempt = blocking(move || {
-            Ok(match patch::apply(&tree, &diff)? {
+            Ok(match patch::apply_within(&tree, &diff, most_bytes)? {
                 Ok(applied) => Ok(applied),
-                Err(rejection) => Err((rejection.to_string(), mend(&tree, &diff)?)),
+                Err(rejection) => Err((rejection.to_string(), mend(&tree, &diff, most_bytes)?)),
             })
         });
         let attempt = attempt.await?;
@@ -324,7 +324,7 @@ struct Mended {
 }
 
 /// The one clear meaning of a patch that does not apply as it is, if it has one.
-fn mend(tree: &Tree, text: &str) -> Result<Option<Mended>> {
+fn mend(tree: &Tree, text: &str, most_bytes: u64) -> Result<Option<Mended>> {
     let mut candidates = Vec::new();
     if let Some(extracted) = extract_diff(text).filter(|diff| diff.trim_end() != text.trim_end()) {
         let repaired = patch::repair(tree, &extracted)?;
@@ -333,7 +333,7 @@ fn mend(tree: &Tree, text: &str) -> Result<Option<Mended>> {
     }
     candidates.extend(patch::repair(tree, text)?.map(|repaired| (repaired.diff, repaired.repairs)));
     for (diff, repairs) in candidates {
-        if let Ok(applied) = patch::apply(tree, &diff)? {
+        if let Ok(applied) = patch::apply_within(tree, &diff, most_bytes)? {
             return Ok(Some(Mended { diff, repairs, applied }));
         }
     }

@@ -83,7 +83,7 @@ impl Bucket {
             Self::Runtimes => "runtimes-v1",
             Self::Compiled => "compiled-v1",
             Self::Bytecode => "bytecode-v1",
-            Self::Executions => "executions-v1",
+            Self::Executions => "executions-v2",
             Self::Calibrations => "calibrations-v1",
         }
     }

@@ -2,6 +2,7 @@
 
 mod drop_in;
 mod grading;
+mod limits;
 mod model;
 mod stream;
 mod usage;

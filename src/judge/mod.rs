@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::Task;
 pub use failure::classify_failure;
 pub use parsers::Parser;
-use statuses::{Status, Statuses};
+pub use statuses::{Status, Statuses};
 pub use traceback::traceback;
 
 const START: &str = ">>>>> Start Test Output";
@@ -41,9 +41,16 @@ pub struct Verdict {
     pub pass_to_pass: Tests,
 }
 
+impl Verdict {
+    /// The expected tests that count against the answer.
+    pub fn failures(&self) -> impl Iterator<Item = &String> {
+        self.fail_to_pass.failure.iter().chain(&self.pass_to_pass.failure)
+    }
+}
+
 /// Grades a whole `test_output.txt`, markers included.
 pub fn judge(task: &Task, parser: Parser, log: &str) -> Verdict {
-    match statuses_of_valid_log(parser, &universal_newlines(log)) {
+    match statuses(parser, log) {
         Some(statuses) => grade(task, &statuses),
         None => {
             let failed = |names: &[String]| Tests { success: Vec::new(), failure: names.to_vec() };
@@ -55,6 +62,11 @@ pub fn judge(task: &Task, parser: Parser, log: &str) -> Verdict {
             }
         }
     }
+}
+
+/// What a whole `test_output.txt` says of each test, if it is valid.
+pub fn statuses(parser: Parser, log: &str) -> Option<Statuses> {
+    statuses_of_valid_log(parser, &universal_newlines(log))
 }
 
 /// A command's output as the official script's shell trace surrounds it, so that the official harness can grade

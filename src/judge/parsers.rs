@@ -48,7 +48,7 @@ impl Parser {
         Self::named(repo.rsplit('/').next()?.split('-').next()?)
     }
 
-    pub(super) fn parse(self, log: &str) -> Statuses {
+    pub(crate) fn parse(self, log: &str) -> Statuses {
         let mut statuses = Statuses::default();
         let lines = log.split('\n');
         match self {

@@ -34,24 +34,35 @@ impl Status {
 
 /// Each name's last status, and the order in which the names first appeared.
 #[derive(Debug, Default)]
-pub struct Statuses(BTreeMap<String, (usize, Status)>);
+pub struct Statuses {
+    last: BTreeMap<String, (usize, Status)>,
+    ever_failed: BTreeMap<String, Status>,
+}
 
 impl Statuses {
     pub fn record(&mut self, name: &str, status: Status) {
-        let position = self.0.len();
-        self.0.entry(name.to_owned()).or_insert((position, status)).1 = status;
+        let position = self.last.len();
+        self.last.entry(name.to_owned()).or_insert((position, status)).1 = status;
+        if status == Status::Failed || (status == Status::Error && !self.ever_failed.contains_key(name)) {
+            self.ever_failed.insert(name.to_owned(), status);
+        }
+    }
+
+    /// `Failed` if any line gave the name that status, or else `Error` if any gave it that.
+    pub fn worst_failure(&self, name: &str) -> Option<Status> {
+        self.ever_failed.get(name).copied()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.last.is_empty()
     }
 
     pub fn any_failed(&self) -> bool {
-        self.0.values().any(|(_, status)| matches!(status, Status::Failed | Status::Error))
+        self.last.values().any(|(_, status)| matches!(status, Status::Failed | Status::Error))
     }
 
     pub fn exact(&self, name: &str) -> Option<Status> {
-        self.0.get(name).map(|&(_, status)| status)
+        self.last.get(name).map(|&(_, status)| status)
     }
 
     /// Datasets hold names that an older parser cut inside their brackets. Such a name takes the status of the
@@ -66,13 +77,13 @@ impl Statuses {
     }
 
     fn beginning_with(&self, prefix: &str) -> impl Iterator<Item = (usize, Status)> {
-        let from_prefix = self.0.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        let from_prefix = self.last.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
         from_prefix.take_while(move |(name, _)| name.starts_with(prefix)).map(|(_, &entry)| entry)
     }
 
     #[cfg(test)]
     pub fn in_order(&self) -> Vec<(&str, Status)> {
-        let mut entries: Vec<_> = self.0.iter().collect();
+        let mut entries: Vec<_> = self.last.iter().collect();
         entries.sort_by_key(|(_, (position, _))| *position);
         entries.into_iter().map(|(name, &(_, status))| (name.as_str(), status)).collect()
     }

@@ -67,6 +67,7 @@ pub struct Evaluation {
     pub allow_no_answers: bool,
     /// Judge the saved logs again, and run nothing.
     pub rewrite_reports: bool,
+    pub fast_table: Option<PathBuf>,
 }
 
 pub struct Finished {
@@ -104,6 +105,10 @@ impl Evaluation {
         let Selection { dataset, split, .. } = &self.selection;
         folder.write("run.json", &official::run_metadata(dataset, split, jiff::Timestamp::now()))?;
 
+        // Before the run too, so that a file which is no such table is refused at once.
+        let merge_table =
+            || self.fast_table.iter().try_for_each(|path| crate::fast::merge_into(&session.store, path, &inputs.cases));
+        merge_table()?;
         let outcomes = if self.rewrite_reports {
             let count = run::rewrite::rewrite_reports(&folder, &jobs)?;
             session.events.notice(&format!("Judged {} again.", counted(count, "saved log")));
@@ -114,6 +119,7 @@ impl Evaluation {
             let asking = if let Answers::Model { concurrency, .. } = self.answers { concurrency } else { 0 };
             run::batch::grade_all(&bench, &folder, &jobs, &self.options, asking).await?
         };
+        merge_table()?;
         Ok(Finished {
             unanswered: self.unanswered(&inputs, &jobs).len(),
             summaries: self.write_summaries(&folder, &run_id, &inputs, &outcomes)?,
@@ -194,6 +200,8 @@ impl Evaluation {
             "only": self.options.only.map(BackendKind::name),
             "timeout": self.options.timeout.to_string(),
             "repair": self.options.repair,
+            "strict": self.options.strict,
+            "fast": self.options.fast,
             "unanswered_ids": self.unanswered(inputs, jobs),
         });
         folder.write("inputs.json", &format!("{record:#}\n"))

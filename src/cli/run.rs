@@ -44,6 +44,12 @@ pub struct Args {
     /// Also accept patches that the official harness refuses but that have one clear meaning
     #[arg(long, help_heading = "Grading")]
     repair: bool,
+    /// Check each answer that resolves for tampering with the tests, and fail it if it does
+    #[arg(long, help_heading = "Grading")]
+    strict: bool,
+    /// Run only as many tests as the verdict needs, which leaves logs and tallies partial
+    #[arg(long, help_heading = "Grading")]
+    fast: bool,
     /// Where tests run: auto uses the sandbox where it can, and a container elsewhere
     #[arg(long, value_enum, default_value = "auto", help_heading = "Grading")]
     backend: BackendChoice,
@@ -70,6 +76,9 @@ pub struct Args {
     keep_logs: bool,
     #[command(flatten)]
     limits: Limits,
+    /// Merge the tasks' calibrations for --fast into this table
+    #[arg(long, value_name = "FILE", requires = "fast", help_heading = "Output")]
+    fast_table: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -83,6 +92,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let streams = args.predictions.as_ref().is_some_and(|path| path == stream::STDIN);
     if args.keep_logs && !streams {
         return Err(Error::input("--keep-logs is for a stream, -p -; any other run keeps its logs anyway"));
+    }
+    if args.fast_table.is_some() && streams {
+        return Err(Error::input("a stream does not write --fast-table; run --gold --fast --fast-table FILE instead"));
     }
     let answers = match (args.predictions, args.model) {
         (Some(path), _) => Answers::at(path),
@@ -111,6 +123,8 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             repair: args.repair,
             no_cache: args.no_cache,
             conditions: Conditions { seed: args.seed, limits: args.limits, ..Conditions::default() },
+            strict: args.strict,
+            fast: args.fast,
         },
         workers: args.workers,
         run_id: args.run_id,
@@ -118,6 +132,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         out: args.out,
         allow_no_answers: false,
         rewrite_reports: false,
+        fast_table: args.fast_table,
     };
     if streams {
         return stream::run(evaluation, args.keep_logs, globals);

@@ -105,6 +105,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         summary_dir: args.report_dir,
         allow_no_answers: true,
         rewrite_reports: args.rewrite_reports,
+        fast_table: None,
     };
     let (session, start) = (Session::new(globals, globals.json)?, Instant::now());
     session.run(evaluation.run(&session), |finished| {

@@ -82,6 +82,7 @@ fn remarks(outcomes: &[Outcome]) -> Vec<String> {
         let answers = counted(repaired, "answer");
         lines.push(format!("--repair rescued {answers} that the official harness refuses, and {resolved} resolved."));
     }
+    lines.extend([crate::tamper::remark(outcomes), crate::fast::remark(outcomes)].into_iter().flatten());
     let trivial: BTreeSet<_> = flagged(flag::PASSES_WITHOUT_FIX).map(|outcome| &outcome.instance_id).collect();
     if !trivial.is_empty() {
         lines.push(format!("No fix is needed to pass {}.", some_of(trivial, 3)));

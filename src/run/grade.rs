@@ -10,10 +10,13 @@ use super::{Setting, Trial, blame, blocking, container};
 use crate::answer::extract_diff;
 use crate::backend::Conditions;
 use crate::error::Result;
+use crate::fast::{self, Quick};
 use crate::judge::{Tests, Verdict};
 use crate::model::Generator;
 use crate::patch::{self, Applied};
+use crate::probe::Rig;
 use crate::report::official;
+use crate::tamper::Review;
 use crate::tree::Tree;
 
 /// The codes in a result's `flags`. Each kind of repair adds one of its own.
@@ -33,17 +36,20 @@ pub struct Options {
     pub timeout: Timeout,
     pub repair: bool,
     pub no_cache: bool,
+    pub strict: bool,
+    pub fast: bool,
     pub conditions: Conditions,
 }
 
 impl Options {
     /// All of the options that can change a result. Later options add to it only when set, so that older runs resume.
     fn key(&self) -> String {
-        let Self { timeout, repair, no_cache, backend, conditions, only: _ } = self;
+        let Self { timeout, repair, no_cache, strict, fast, backend, conditions, only: _ } = self;
         let mut key = format!("{timeout} {repair} {no_cache} {}", *backend == Some(BackendKind::Oci));
         if *conditions != Conditions::default() {
             key += &format!(" {}", serde_json::json!(conditions));
         }
+        key.extend([(strict, " strict"), (fast, " fast")].iter().filter(|(set, _)| **set).map(|(_, name)| *name));
         key
     }
 }
@@ -163,13 +169,27 @@ impl<'a> Grading<'a> {
         let setting = case.setting.as_ref().map_err(Clone::clone)?;
         let tree = bench.checkout(case, setting).await?;
         let diff = self.diff(&tree).await?;
-        let tree = self.apply(tree, diff).await?;
+        let tree = self.apply(tree, diff.clone()).await?;
         self.graded.files.push((official::EVAL_SCRIPT, setting.environment.eval_script(&case.task)));
 
-        let (trial, fault) = match calibration {
-            Some(calibration) => self.test_in_sandbox(setting, calibration, tree, gold).await?,
-            None => container::grade(bench, case, tree, self.options).await?,
+        let mut review = Review::of_patch(&case.task, setting.environment.parser, &diff);
+        // A change to the test machinery could upset the choosing of tests.
+        let fast = self.options.fast && review.is_clear();
+        let (mut trial, mut fault) = match calibration {
+            Some(calibration) => self.test_in_sandbox(setting, calibration, tree.clone(), gold, fast).await?,
+            None => container::grade(bench, case, tree.clone(), self.options).await?,
         };
+        review.read_log(&trial.log);
+        if self.options.strict && fault.is_none() {
+            if let Some(calibration) = calibration.filter(|_| trial.backend == bench.sandbox.name()) {
+                review.examine(self.rig(setting, calibration), tree).await?;
+            }
+            fault = review.fault();
+            trial.verdict.resolved = fault.is_none();
+        }
+        self.graded.outcome.flags.extend(review.flags());
+        self.notes.extend(review.notes());
+        self.spent += review.elapsed;
         self.record(trial, setting, fault.as_ref());
         fault.map_or(Ok(()), Err)
     }
@@ -198,16 +218,31 @@ impl<'a> Grading<'a> {
         bench.containers().await.map(|_| None).map_err(|remedy| blame::needs_container(&why, &remedy))
     }
 
+    fn rig(&self, setting: &'a Arc<Setting>, calibration: &Calibration) -> Rig<'a> {
+        let (limit, conditions) = (self.options.timeout.limit(calibration.gold_ticks), self.options.conditions);
+        Rig { bench: self.bench, case: &self.job.case, setting, limit, conditions }
+    }
+
     /// Goes on to a container if the answer fails after touching a gap that gold does not.
     async fn test_in_sandbox(
         &mut self,
-        setting: &Arc<Setting>,
+        setting: &'a Arc<Setting>,
         calibration: &Calibration,
         tree: Tree,
         gold: Option<Trial>,
+        fast: bool,
     ) -> Result<(Trial, Option<Fault>), Fault> {
         let (bench, case, options) = (self.bench, &self.job.case, self.options);
-        let limit = options.timeout.limit(calibration.gold_ticks);
+        let rig @ Rig { limit, .. } = self.rig(setting, calibration);
+        if fast && let Some(Quick { trial, flags }) = fast::trial(rig, calibration, tree.clone()).await? {
+            let fault = blame::fault(&trial, &calibration.gold_gaps);
+            // A gap may lead on to a container, and `--strict` accepts nothing short of the full run.
+            if fault.as_ref().map_or(!options.strict, |fault| fault.reason != Reason::PatchNeedsContainer) {
+                flags.iter().for_each(|flag| self.flag(flag));
+                return Ok((trial, fault));
+            }
+            self.spent += trial.elapsed;
+        }
         let trial =
             match gold.filter(|gold| options.conditions == Conditions::default() && gold.stands_for(&tree, limit)) {
                 Some(gold) => gold,

@@ -91,6 +91,7 @@ pub enum Reason {
     Timeout,
     Deadlock,
     LimitExceeded,
+    Tampering,
     PatchNeedsContainer,
     NeedsContainer,
     InvalidTask,
@@ -112,6 +113,7 @@ impl Reason {
             Self::Timeout => "timeout",
             Self::Deadlock => "deadlock",
             Self::LimitExceeded => "limit_exceeded",
+            Self::Tampering => "tampering",
             Self::PatchNeedsContainer => "patch_needs_container",
             Self::NeedsContainer => "needs_container",
             Self::InvalidTask => "invalid_task",
@@ -131,7 +133,8 @@ impl Reason {
             | Self::InvalidLog
             | Self::Timeout
             | Self::Deadlock
-            | Self::LimitExceeded => Failure::WrongAnswer,
+            | Self::LimitExceeded
+            | Self::Tampering => Failure::WrongAnswer,
             Self::PatchNeedsContainer
             | Self::NeedsContainer
             | Self::InvalidTask

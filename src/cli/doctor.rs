@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::session::Session;
 use super::{Globals, Status, print};
+use crate::backend::oci::Oci;
 use crate::backend::wasm::Wasm;
 use crate::backend::{Backend, Conditions, Ending, Guest, Plan, TimeLimit};
 use crate::env::PythonVersion;
@@ -57,7 +58,7 @@ pub fn run(_: Args, globals: &Globals) -> Result<Status> {
         for python in RUNTIMES {
             checks.push(Check::new(format!("Python {python}"), sandbox(store, python).await));
         }
-        checks.push(Check::new("containers", Ok("no backend yet; tasks that need one are not graded".into())));
+        checks.push(Check::new("containers", containers(&Oci::new(store.clone(), globals.image_budget)).await));
         Ok(checks)
     };
     session.run(work, |checks| {
@@ -91,6 +92,20 @@ fn repositories(store: &Store) -> Result<String> {
 async fn packages(store: Store) -> Result<String> {
     blocking(move || index::check_settings(&store)).await?;
     Ok("from the index that pip or uv is set up to use".into())
+}
+
+/// Most tasks need no engine, so having none is no problem.
+async fn containers(oci: &Oci) -> Result<String> {
+    let engine = match oci.engine().await {
+        Ok(engine) => engine,
+        Err(why) => return Ok(format!("tasks that need one are not graded: {why}")),
+    };
+    let [used, budget] = <[u64; 2]>::from(oci.disk_use().await?).map(|bytes| bytes as f64 / 1e9);
+    let mut detail = format!("{engine}, at {}; pulled images take {used:.1} of {budget} GB", engine.url());
+    if engine.architecture() != "amd64" {
+        detail += "; the official images would be emulated, and `swegrade images build` makes native ones";
+    }
+    Ok(detail)
 }
 
 async fn sandbox(store: &Store, python: PythonVersion) -> Result<String> {

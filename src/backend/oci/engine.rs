@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bollard::Docker;
 use bollard::errors::Error as ApiError;
+use bollard::{BollardRequest, Docker};
 
 use super::address::{self, Address, Variables};
 use super::relay::Relay;
@@ -61,7 +61,7 @@ impl Engine {
         let relay = Relay::for_address(address)?;
         let greet = async {
             let docker = Docker::connect_with_host(relay.as_ref().map_or(address.url.as_str(), Relay::url))?;
-            let docker = docker.with_timeout(REPLY_LIMIT).negotiate_version().await?;
+            let docker = docker.with_timeout(REPLY_LIMIT).with_request_modifier(mend_login).negotiate_version().await?;
             docker.version().await.map(|about| (docker, about))
         };
         let greeted = tokio::time::timeout(GREETING_LIMIT, greet).await.unwrap_or(Err(ApiError::RequestTimeoutError));
@@ -103,6 +103,16 @@ impl fmt::Display for Engine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {} on {}", self.product, self.version, self.architecture)
     }
+}
+
+/// bollard encodes a login in standard base64. Engines read the URL-safe kind, and would drop some passwords.
+fn mend_login(mut request: BollardRequest) -> BollardRequest {
+    if let Some(header) = request.headers_mut().get_mut("X-Registry-Auth")
+        && let Ok(mended) = header.to_str().unwrap_or_default().replace('+', "-").replace('/', "_").parse()
+    {
+        *header = mended;
+    }
+    request
 }
 
 /// The engine's own words, or else the cause at the bottom of the client's.

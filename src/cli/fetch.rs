@@ -25,7 +25,10 @@ pub fn run(Args { selection }: Args, globals: &Globals) -> Result<Status> {
         let store = session.store.clone();
         let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
         let (wanted, skipped): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| case.uses_sandbox());
-        Ok((session.bench(None, false)?.prepare(&wanted).await, wanted.len(), skipped.len()))
+        let bench = session.bench(None, false)?;
+        let errors = bench.prepare(&wanted).await;
+        let (with_images, more_errors) = super::containers::fetch(&bench, &skipped).await;
+        Ok(([errors, more_errors].concat(), wanted.len() + with_images, skipped.len() - with_images))
     };
     session.run(work, |(errors, ready, skipped)| {
         if !errors.is_empty() {

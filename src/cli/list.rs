@@ -11,7 +11,7 @@ use super::session::Session;
 use super::{Globals, Status, print, say};
 use crate::answer::Answer;
 use crate::error::Result;
-use crate::report::terminal::{columns, counted, duration, some_of};
+use crate::report::terminal::{columns, counted, duration, inert, some_of};
 use crate::run::{BackendKind, Case, Route};
 
 const EXAMPLES: &str = "\
@@ -31,7 +31,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
-    let Session { store, events } = Session::new(globals, false)?;
+    let session = Session::new(globals, false)?;
+    let (store, events) = (session.store.clone(), session.events.clone());
     let dataset = args.selection.load(&store)?;
     let given = args.predictions.map(|path| Answers::at(path).read(&dataset.tasks, &events)).transpose()?.flatten();
     let mut by_task = HashMap::<_, Vec<_>>::new();
@@ -64,7 +65,14 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         let answers = cases.iter().filter_map(|case| answers_to(case)).map(<[_]>::len).sum();
         say(&format!("{} for them.", counted(answers, "answer")));
     }
-    Ok(Status::Done)
+    let elsewhere: Vec<_> = cases.iter().filter(|it| it.route().backend() == Some(BackendKind::Oci)).cloned().collect();
+    if elsewhere.is_empty() {
+        return Ok(Status::Done);
+    }
+    session.run(async { Ok(super::containers::outlook(&session.bench(None, false)?, &elsewhere).await) }, |outlook| {
+        say(&inert(&outlook.unwrap_or_else(|remedy| format!("Containers cannot be run: {remedy}."))));
+        Ok(Status::Done)
+    })
 }
 
 fn row(case: &Case, answers: Option<&[&Answer]>) -> Vec<String> {

@@ -4,6 +4,7 @@ mod audit;
 mod cache;
 mod compare;
 mod completions;
+mod containers;
 mod display;
 mod doctor;
 mod evaluation;
@@ -91,6 +92,9 @@ struct Globals {
     /// A folder of git repositories named <owner>__<name>, read instead of GitHub
     #[arg(long, global = true, env = "SWEGRADE_MIRRORS", value_name = "DIR", hide_env_values = true)]
     mirrors: Option<OsString>,
+    /// How many gigabytes of the container images that swegrade pulled are kept
+    #[arg(long, global = true, value_name = "GB", default_value_t = crate::backend::oci::DEFAULT_IMAGE_BUDGET)]
+    image_budget: u32,
     /// Download nothing
     #[arg(long, global = true)]
     offline: bool,

@@ -62,6 +62,9 @@ pub struct Args {
     /// Run the tests even when an equal run is cached
     #[arg(long, help_heading = "Grading")]
     no_cache: bool,
+    /// Let tests in a container reach the network
+    #[arg(long, help_heading = "Grading")]
+    allow_network: bool,
     /// Vary the sandbox's hash seed, randomness and thread schedule
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Grading")]
     seed: u64,
@@ -122,7 +125,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             timeout: args.timeout,
             repair: args.repair,
             no_cache: args.no_cache,
-            conditions: Conditions { seed: args.seed, limits: args.limits, ..Conditions::default() },
+            conditions: Conditions { seed: args.seed, limits: args.limits, allow_network: args.allow_network },
             strict: args.strict,
             fast: args.fast,
         },

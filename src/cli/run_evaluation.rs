@@ -11,11 +11,12 @@ use super::evaluation::{Answers, Evaluation};
 use super::selection::Selection;
 use super::session::Session;
 use super::{Globals, Status, print, say, summary};
+use crate::backend::Conditions;
 use crate::error::{Error, Result};
 use crate::report::terminal::inert;
 use crate::run::{Options, Timeout};
 
-const IGNORED: &str = "Accepted and ignored, as there are no images or containers";
+const IGNORED: &str = "Accepted and ignored";
 const EXAMPLES: &str = "\
 Examples:
   swegrade run_evaluation -d SWE-bench/SWE-bench_Verified -p predictions.jsonl -id my-run
@@ -53,6 +54,9 @@ pub struct Args {
     /// Where the summary goes
     #[arg(long, default_value = ".", value_name = "DIR")]
     report_dir: PathBuf,
+    /// Let tests in a container reach the network, as the official harness does
+    #[arg(long = "allow-network")]
+    allow_network: bool,
     /// Must be false: tests run on this machine
     #[arg(long, default_value_t = false, action = Set, value_parser = BoolishValueParser::new(), value_name = "BOOL")]
     modal: bool,
@@ -98,7 +102,11 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             only: None,
         },
         answers: Answers::at(args.predictions_path),
-        options: Options { timeout: args.timeout, ..Options::default() },
+        options: Options {
+            timeout: args.timeout,
+            conditions: Conditions { allow_network: args.allow_network, ..Conditions::default() },
+            ..Options::default()
+        },
         workers: Some(args.max_workers.max(1).unsigned_abs()),
         run_id: Some(args.run_id),
         out: ".".into(),

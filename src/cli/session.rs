@@ -12,6 +12,7 @@ use crate::store::Store;
 pub struct Session {
     pub store: Store,
     pub events: Events,
+    image_budget: u32,
 }
 
 impl Session {
@@ -19,13 +20,14 @@ impl Session {
     pub fn new(globals: &Globals, json_results: bool) -> Result<Self> {
         let (mut store, events) = (globals.store()?, display::events(json_results));
         store.progress = events.progress();
-        Ok(Self { store, events })
+        Ok(Self { store, events, image_budget: globals.image_budget })
     }
 
     /// By default there is a worker for each core, if memory allows.
     pub fn bench(&self, workers: Option<u16>, no_cache: bool) -> Result<Bench> {
         let backend = Arc::new(Wasm::new(self.store.clone(), !no_cache));
         Bench::new(self.store.clone(), backend, workers.map_or_else(default_workers, usize::from), self.events.clone())
+            .map(|bench| bench.with_engine(self.image_budget))
     }
 
     /// Runs `work` and then `finish` on its result, unless Ctrl-C comes first.

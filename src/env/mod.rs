@@ -6,7 +6,7 @@ mod install;
 mod packages;
 mod project;
 mod requirements;
-mod script;
+pub mod script;
 mod stated;
 mod table;
 #[cfg(test)]

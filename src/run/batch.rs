@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use super::grade::{Graded, grade, runs_in_sandbox};
 use super::journal::Journal;
 use super::schedule::in_parallel;
-use super::{BackendKind, Bench, Event, Job, Options, Outcome, Route, RunFolder, Work};
+use super::{Bench, Event, Job, Options, Outcome, Route, RunFolder, Work};
 use crate::error::{Error, Result};
 use crate::report::official;
 use crate::report::terminal::counted;
@@ -31,7 +31,8 @@ pub async fn grade_all(
     let mut seen = HashSet::new();
     let in_sandbox = pending.iter().filter(|job| runs_in_sandbox(job, options));
     let cases: Vec<_> = in_sandbox.map(|job| job.case.clone()).filter(|case| seen.insert(Arc::as_ptr(case))).collect();
-    announce(bench, &pending, cases.iter().filter(|case| case.calibration().is_none()).count(), options);
+    announce(bench, &pending, cases.iter().filter(|case| case.calibration().is_none()).count());
+    super::container::announce(bench, &pending, options).await;
     bench.prepare_or_warn(&cases).await;
 
     let queue = longest_first(pending, options);
@@ -111,19 +112,13 @@ fn resume<'a>(
     Ok((kept, pending))
 }
 
-fn announce(bench: &Bench, pending: &[&Job], unmeasured: usize, options: &Options) {
+fn announce(bench: &Bench, pending: &[&Job], unmeasured: usize) {
     if pending.is_empty() {
         return;
     }
-    let needs_container =
-        |job: &Job| options.backend == Some(BackendKind::Oci) || job.case.route().backend() == Some(BackendKind::Oci);
-    let containers = pending.iter().filter(|job| job.given() != Some("") && needs_container(job)).count();
     let mut text = format!("Grading {} with {}.", counted(pending.len(), "answer"), counted(bench.workers, "worker"));
     if unmeasured > 0 {
         text += &format!(" {} to calibrate first, which runs the tests twice more.", counted(unmeasured, "task"));
-    }
-    if containers > 0 {
-        text += &format!(" {containers} cannot be graded without a container.");
     }
     bench.events.notice(&text);
 }
@@ -137,7 +132,7 @@ fn longest_first<'a>(mut jobs: Vec<&'a Job>, options: &Options) -> Vec<(&'a Job,
     let mut queue = Vec::new();
     for job in jobs {
         let (waits, runs) = match job.case.route() {
-            _ if !runs_in_sandbox(job, options) => (false, 0.0),
+            _ if !runs_in_sandbox(job, options) => (false, f64::from(job.given() != Some(""))),
             Route::Unmeasured if calibrating.insert(Arc::as_ptr(&job.case)) => {
                 (false, if is_gold(job) { 2.0 } else { 3.0 })
             }

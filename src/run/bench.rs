@@ -82,6 +82,7 @@ pub struct Bench {
     pub(crate) sandbox: Arc<dyn Sandbox>,
     /// Runs what the sandbox cannot.
     pub(crate) containers: Option<Arc<dyn Backend>>,
+    pub(crate) container_state: super::container::State,
     pub(crate) calibrations: Arc<Calibrations>,
     pub(crate) events: Events,
     pub(crate) workers: usize,
@@ -93,8 +94,18 @@ pub struct Bench {
 impl Bench {
     pub fn new(store: Store, sandbox: Arc<dyn Sandbox>, workers: usize, events: Events) -> Result<Self> {
         let (calibrations, idle_workers) = (Arc::new(Calibrations::open(&store)?), Semaphore::new(workers));
-        let runtimes = Mutex::default();
-        Ok(Self { store, sandbox, containers: None, calibrations, events, workers, idle_workers, runtimes })
+        let (runtimes, container_state) = Default::default();
+        Ok(Self {
+            store,
+            sandbox,
+            containers: None,
+            container_state,
+            calibrations,
+            events,
+            workers,
+            idle_workers,
+            runtimes,
+        })
     }
 
     pub fn with_containers(self, containers: Arc<dyn Backend>) -> Self {

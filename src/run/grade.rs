@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use super::{BackendKind, Bench, Calibration, Case, Fault, Outcome, Reason, Route, SCHEMA, Tally, Timeout};
+use super::{BackendKind, Bench, Calibration, Case, Failure, Fault, Outcome, Reason, Route, SCHEMA, Tally, Timeout};
 use super::{Setting, Trial, blame, blocking, container};
 use crate::answer::extract_diff;
 use crate::backend::Conditions;
@@ -22,6 +22,7 @@ use crate::tree::Tree;
 /// The codes in a result's `flags`. Each kind of repair adds one of its own.
 pub mod flag {
     pub const PASSES_WITHOUT_FIX: &str = "passes_without_fix";
+    pub const INSTALL_FAILED: &str = "install_failed";
     pub const PATCH_WARNINGS: &str = "patch_warnings";
     pub const REPAIRABLE: &str = "repairable";
     pub const REPAIRED: &str = "repaired";
@@ -78,8 +79,8 @@ impl Job {
     /// The result before anything has been found out.
     pub(super) fn blank_outcome(&self, options: &Options) -> Outcome {
         let (task, environment) = (&self.case.task, self.case.environment());
-        let task_key = self.case.setting.as_ref().map(|setting| setting.key.name()).unwrap_or_default();
-        let setup = format!("{task_key} {}", options.key());
+        let task_key = self.case.setting.as_ref().map_or_else(|_| task.content_key(), |setting| setting.key.name());
+        let setup = format!("{task_key} {}{}", options.key(), container::setup_key(&self.case, options));
         Outcome {
             schema: SCHEMA,
             instance_id: task.instance_id.clone(),
@@ -93,7 +94,9 @@ impl Job {
             difficulty: task.difficulty.clone(),
             created_at: task.created_at.clone(),
             python: environment.map(|environment| environment.python.to_string()),
-            log_parser: environment.and_then(|it| serde_json::json!(it.parser).as_str().map(str::to_owned)),
+            log_parser: container::parser(&self.case)
+                .ok()
+                .and_then(|it| serde_json::json!(it).as_str().map(Into::into)),
             setup_key: blake3::hash(setup.as_bytes()).to_hex()[..16].to_owned(),
             ..Outcome::default()
         }
@@ -166,22 +169,25 @@ impl<'a> Grading<'a> {
             None => {}
         }
         let calibration = self.route().await?;
-        let setting = case.setting.as_ref().map_err(Clone::clone)?;
-        let tree = bench.checkout(case, setting).await?;
+        let tree = container::checkout(bench, case).await?;
         let diff = self.diff(&tree).await?;
         let tree = self.apply(tree, diff.clone()).await?;
-        self.graded.files.push((official::EVAL_SCRIPT, setting.environment.eval_script(&case.task)));
+        let script = case.environment().map(|it| it.eval_script(&case.task)).or_else(|| case.task.eval_script.clone());
+        self.graded.files.extend(script.map(|script| (official::EVAL_SCRIPT, script)));
 
-        let mut review = Review::of_patch(&case.task, setting.environment.parser, &diff);
+        let mut review = Review::of_patch(&case.task, container::parser(case)?, &diff);
         // A change to the test machinery could upset the choosing of tests.
         let fast = self.options.fast && review.is_clear();
-        let (mut trial, mut fault) = match calibration {
-            Some(calibration) => self.test_in_sandbox(setting, calibration, tree.clone(), gold, fast).await?,
+        let in_sandbox = calibration.zip(case.setting.as_ref().ok());
+        let (mut trial, mut fault) = match in_sandbox {
+            Some((calibration, setting)) => {
+                self.test_in_sandbox(setting, calibration, tree.clone(), gold, fast).await?
+            }
             None => container::grade(bench, case, tree.clone(), self.options).await?,
         };
         review.read_log(&trial.log);
         if self.options.strict && fault.is_none() {
-            if let Some(calibration) = calibration.filter(|_| trial.backend == bench.sandbox.name()) {
+            if let Some((calibration, setting)) = in_sandbox.filter(|_| trial.backend == bench.sandbox.name()) {
                 review.examine(self.rig(setting, calibration), tree).await?;
             }
             fault = review.fault();
@@ -190,7 +196,7 @@ impl<'a> Grading<'a> {
         self.graded.outcome.flags.extend(review.flags());
         self.notes.extend(review.notes());
         self.spent += review.elapsed;
-        self.record(trial, setting, fault.as_ref());
+        self.record(trial, fault.as_ref());
         fault.map_or(Ok(()), Err)
     }
 
@@ -207,6 +213,9 @@ impl<'a> Grading<'a> {
                 why
             }
             _ if self.options.backend == Some(BackendKind::Oci) => "--backend oci asks for one".to_owned(),
+            Route::Wasm(it) if it.passes_without_fix && container::is_to_be_had(bench, case, self.options).await => {
+                return Ok(None);
+            }
             Route::Wasm(calibration) => return Ok(Some(calibration)),
             Route::Unmeasured => {
                 return Err(match case.calibration.get() {
@@ -215,7 +224,10 @@ impl<'a> Grading<'a> {
                 });
             }
         };
-        bench.containers().await.map(|_| None).map_err(|remedy| blame::needs_container(&why, &remedy))
+        container::backend(bench, self.options)
+            .await
+            .map(|_| None)
+            .map_err(|remedy| blame::needs_container(&why, &remedy))
     }
 
     fn rig(&self, setting: &'a Arc<Setting>, calibration: &Calibration) -> Rig<'a> {
@@ -250,12 +262,11 @@ impl<'a> Grading<'a> {
             };
         let mut fault = blame::fault(&trial, &calibration.gold_gaps);
         if let Some(gap) = fault.as_mut().filter(|fault| fault.reason == Reason::PatchNeedsContainer) {
-            let remedy = match bench.containers().await {
-                Err(remedy) => remedy,
-                Ok(_) => match container::grade(bench, case, tree, options).await {
-                    Ok(tested) => return Ok(tested),
-                    Err(trouble) => trouble.message,
-                },
+            // If the container cannot judge either, the answer must still count as graded.
+            let remedy = match container::grade(bench, case, tree, options).await {
+                Ok((_, Some(trouble))) if trouble.reason.failure() == Failure::HarnessError => trouble.message,
+                Ok(tested) => return Ok(tested),
+                Err(trouble) => trouble.message,
             };
             gap.message += &format!("; no container could grade it: {remedy}");
         }
@@ -313,7 +324,7 @@ impl<'a> Grading<'a> {
         Ok(applied.tree)
     }
 
-    fn record(&mut self, trial: Trial, setting: &Setting, fault: Option<&Fault>) {
+    fn record(&mut self, trial: Trial, fault: Option<&Fault>) {
         let Graded { outcome, files } = &mut self.graded;
         self.spent += trial.elapsed;
         self.notes.push(format!("Test runtime: {:.2} seconds", trial.elapsed.as_secs_f64()));
@@ -321,13 +332,15 @@ impl<'a> Grading<'a> {
         self.notes.extend(trial.execution.gaps.iter().map(|gap| format!("Touched a gap in the sandbox: {gap}")));
         outcome.count_tests(&trial.verdict);
         outcome.backend = Some(trial.backend.to_owned());
-        let python = setting.environment.python;
+        let python = self.job.case.environment().map(|environment| environment.python);
         let in_sandbox = trial.backend == self.bench.sandbox.name();
-        outcome.runtime_python = if in_sandbox { python.stand_in() } else { Some(python) }.map(|it| it.to_string());
+        let python = if in_sandbox { python.and_then(|it| it.stand_in()) } else { python };
+        outcome.runtime_python = python.map(|it| it.to_string());
+        outcome.flags.extend((!in_sandbox && container::install_failed(&trial)).then(|| flag::INSTALL_FAILED.into()));
         outcome.cached = trial.execution.cached;
         outcome.digest.clone_from(&trial.execution.digest);
         // With no report an answer is in the official `error_ids`, where timeouts and our own trouble belong.
-        if trial.finished() && fault.is_none_or(|fault| fault.reason != Reason::PatchNeedsContainer) {
+        if trial.finished() && fault.is_none_or(|fault| fault.reason.failure() != Failure::HarnessError) {
             files.push((official::REPORT, official::report(&outcome.instance_id, &trial.verdict, &trial.log)));
         }
         files.push((official::TEST_OUTPUT, trial.log));

@@ -6,7 +6,7 @@ mod bench;
 mod blame;
 mod calibration;
 mod case;
-mod container;
+pub(crate) mod container;
 mod events;
 mod folder;
 mod grade;

@@ -94,6 +94,8 @@ pub enum Reason {
     Tampering,
     PatchNeedsContainer,
     NeedsContainer,
+    NeedsNetwork,
+    EnvironmentBroken,
     InvalidTask,
     SetupFailed,
     BackendFailed,
@@ -116,6 +118,8 @@ impl Reason {
             Self::Tampering => "tampering",
             Self::PatchNeedsContainer => "patch_needs_container",
             Self::NeedsContainer => "needs_container",
+            Self::NeedsNetwork => "needs_network",
+            Self::EnvironmentBroken => "environment_broken",
             Self::InvalidTask => "invalid_task",
             Self::SetupFailed => "setup_failed",
             Self::BackendFailed => "backend_failed",
@@ -137,6 +141,8 @@ impl Reason {
             | Self::Tampering => Failure::WrongAnswer,
             Self::PatchNeedsContainer
             | Self::NeedsContainer
+            | Self::NeedsNetwork
+            | Self::EnvironmentBroken
             | Self::InvalidTask
             | Self::SetupFailed
             | Self::BackendFailed => Failure::HarnessError,

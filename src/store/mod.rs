@@ -59,10 +59,11 @@ pub enum Bucket {
     Bytecode,
     Executions,
     Calibrations,
+    Containers,
 }
 
 impl Bucket {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Downloads,
         Self::Datasets,
         Self::Repositories,
@@ -72,6 +73,7 @@ impl Bucket {
         Self::Bytecode,
         Self::Executions,
         Self::Calibrations,
+        Self::Containers,
     ];
 
     pub fn folder(self) -> &'static str {
@@ -85,6 +87,7 @@ impl Bucket {
             Self::Bytecode => "bytecode-v1",
             Self::Executions => "executions-v2",
             Self::Calibrations => "calibrations-v1",
+            Self::Containers => "containers-v1",
         }
     }
 }

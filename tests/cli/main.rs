@@ -37,6 +37,8 @@ impl Desk {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_swegrade"));
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
+        // A test that wants an engine says so. No other may find the user's, and have it pull.
+        command.env("DOCKER_HOST", format!("unix://{}", self.path("no-engine.sock").display()));
         command
     }
 

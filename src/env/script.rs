@@ -17,6 +17,8 @@ const ACTIVATE: &str = "source /opt/miniconda3/bin/activate\nconda activate test
 const START: &str = ">>>>> Start Test Output";
 const END: &str = ">>>>> End Test Output";
 const INSTALL_FAILED: &str = ">>>>> Install Failed";
+/// Where a container is given the releases that its install step may want.
+pub const WHEELS: &str = "/.swegrade/wheels";
 const PACKAGING_FILES: [&str; 3] = ["setup.py", "setup.cfg", "pyproject.toml"];
 
 pub fn eval_script(spec: &Spec, task: &Task, test_command: &str) -> String {
@@ -24,11 +26,8 @@ pub fn eval_script(spec: &Spec, task: &Task, test_command: &str) -> String {
     // One path at a time, since git restores nothing if the commit lacks any of them.
     let restore = |[old, _]: [&str; 2]| format!("git checkout {commit} -- {0} || rm -f -- {0}\n", quote(old));
     let reset: String = command::paths(&task.test_patch).map(restore).collect();
-    steps(spec, task, install_line(spec), &reset, test_command)
-}
-
-fn install_line(spec: &Spec) -> &str {
-    spec.install.as_deref().unwrap_or("python -m pip install -e .")
+    let install = spec.install.as_deref().unwrap_or("python -m pip install -e .");
+    steps(spec, task, install, &reset, test_command)
 }
 
 fn steps(spec: &Spec, task: &Task, install: &str, reset: &str, test_command: &str) -> String {
@@ -62,7 +61,7 @@ impl Environment {
         let mut install = "";
         for name in PACKAGING_FILES {
             if tree.get(name)?.is_some() {
-                install = install_line(&self.spec);
+                install = self.install_line();
             }
         }
         Ok(steps(&self.spec, task, install, "", &command::line(&self.spec.command, &self.directives(task))))
@@ -89,7 +88,7 @@ pub enum Install {
 }
 
 impl Install {
-    /// Settings for pip, to try in turn. An isolated build fetches its tools, which may be in the environment already.
+    /// Settings for pip, to try in turn. An isolated build needs its tools as files; failing that, they may be installed.
     fn attempts(self) -> &'static [&'static str] {
         // pip reads the 0 as "no isolation".
         const OFFLINE: [&str; 3] = [
@@ -107,12 +106,14 @@ impl Install {
 
 /// `eval_script` with its install step made to work offline and to say when it fails, and with the tests' exit status
 /// recorded as the official harness records it.
-pub fn for_container(eval_script: &str, base_commit: &str, install: Install) -> String {
+pub fn for_container(eval_script: &str, base_commit: &str, install: Install, has_wheels: bool) -> String {
     static INSTALLS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^(python[0-9.]* -m pip|pip[0-9.]*) install |^python[0-9.]* setup\.py "));
     static HERE_DOCUMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[^<])<<-? *['"]?([A-Za-z_]\w*)"#));
 
-    let attempts: String = install.attempts().iter().map(|pip| format!("    {pip} eval \"$1\" && return\n")).collect();
+    let wheels = if has_wheels { format!(" PIP_FIND_LINKS={WHEELS}") } else { String::new() };
+    let attempt = |pip| format!("    {pip}{wheels} eval \"$1\" && return\n");
+    let attempts: String = install.attempts().iter().map(attempt).collect();
     let mut text = format!("swegrade_install() {{\n{attempts}    echo; echo '{INSTALL_FAILED}'; return 1\n}}\n");
     let (mut delimiter, mut started, mut ended, mut continued) = (None, false, false, false);
     // With no paths, this would drop the commit that holds the image's set-up.
@@ -162,7 +163,7 @@ mod tests {
         for task in tasks {
             assert_eq!(Environment::of(&task).unwrap().official_image(&task), task.image);
             let official = task.eval_script.unwrap();
-            let ours = for_container(&official, &task.base_commit, Install::Offline);
+            let ours = for_container(&official, &task.base_commit, Install::Offline, true);
             let gone: Vec<_> = official.lines().filter(|line| !ours.contains(&format!("\n{line}\n"))).collect();
             assert!(matches!(gone.len(), 1 | 2), "{}: {gone:?}", task.instance_id);
             assert!(gone.iter().all(|line| ours.contains(&format!("\nswegrade_install {}\n", quote(line)))));
@@ -174,7 +175,7 @@ mod tests {
     #[test]
     fn documents_continued_lines_and_the_tests_own_commands_are_left_alone() {
         let kept = format!("cat <<'E'\npip install a\n{END}\nE\npip install \\\n b\n: '{START}'\npip install c");
-        let text = for_container(&format!("git checkout abc \n{kept}"), "abc", Install::Online);
+        let text = for_container(&format!("git checkout abc \n{kept}"), "abc", Install::Online, false);
         assert!(text.ends_with(&format!("}}\n:\n{kept}\n")), "{text}");
     }
 

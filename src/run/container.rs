@@ -19,15 +19,17 @@ use crate::backend::oci::Oci;
 use crate::backend::wasm::TICKS_PER_SECOND;
 use crate::backend::{Backend, Ending, Plan, Script, TimeLimit};
 use crate::env::script::failed_install;
-use crate::error::Error;
+use crate::error::{Error, Result};
+use crate::images;
 use crate::judge::{self, Parser};
-use crate::tree::Tree;
+use crate::tree::{Edits, Tree};
 
 /// What a bench keeps for the answers that it grades in containers.
 #[derive(Default)]
 pub(crate) struct State {
     /// The container backend, if it is our own.
     oci: Option<Arc<Oci>>,
+    builder: OnceCell<Result<images::Builder>>,
     gold_checks: Mutex<HashMap<String, Arc<OnceCell<Gold>>>>,
 }
 
@@ -69,7 +71,18 @@ pub(crate) async fn is_to_be_had(bench: &Bench, case: &Arc<Case>, options: &Opti
 /// Gets the task's image and tree, so that grading it needs no network.
 pub(crate) async fn prepare(bench: &Bench, case: &Arc<Case>) -> Result<Chosen, Fault> {
     checkout(bench, case).await?;
-    image::obtain(bench, case).await
+    let image = image::obtain(bench, case).await?;
+    wheels(bench, case, &image).await?;
+    Ok(image)
+}
+
+/// An image that was built here has its own.
+async fn wheels(bench: &Bench, case: &Arc<Case>, image: &Chosen) -> Result<Edits> {
+    if case.local_image().as_ref() == Some(&image.name) {
+        return Ok(Edits::new());
+    }
+    let (store, case, architecture) = (bench.store.clone(), case.clone(), image.architecture().to_owned());
+    blocking(move || Ok(upload::wheels(&store, &case, &architecture))).await
 }
 
 /// The tree that patches apply to. A record that brings its own image and script needs no known environment.
@@ -103,6 +116,7 @@ struct Rig<'a> {
     image: Chosen,
     /// The tree as the image has it.
     checkout: Tree,
+    wheels: Edits,
 }
 
 /// `tree` has the answer applied. Gives the run, and what is wrong with the answer if anything is.
@@ -114,7 +128,8 @@ pub(crate) async fn grade(
 ) -> Result<(Trial, Option<Fault>), Fault> {
     let backend = backend(bench, options).await.map_err(|why| Fault::new(Reason::NeedsContainer, why))?.name();
     let (checkout, image) = (checkout(bench, case).await?, image::obtain(bench, case).await?);
-    let rig = Rig { bench, case, options, backend, image, checkout };
+    let wheels = if options.conditions.allow_network { Edits::new() } else { wheels(bench, case, &image).await? };
+    let rig = Rig { bench, case, options, backend, image, checkout, wheels };
     let script = rig.script(tree).await?;
     let gold_ticks = match options.timeout {
         Timeout::TimesGold(_) => (rig.gold().await?.seconds * TICKS_PER_SECOND as f64) as u64,
@@ -138,9 +153,9 @@ pub(super) fn install_failed(trial: &Trial) -> bool {
 
 impl Rig<'_> {
     async fn script(&self, tree: Tree) -> Result<Script, Fault> {
-        let (case, checkout, online) =
-            (self.case.clone(), self.checkout.clone(), self.options.conditions.allow_network);
-        let script = blocking(move || Ok(upload::script(&case, &checkout, &tree, online))).await??;
+        let (case, checkout, wheels) = (self.case.clone(), self.checkout.clone(), self.wheels.clone());
+        let online = self.options.conditions.allow_network;
+        let script = blocking(move || Ok(upload::script(&case, &checkout, &tree, online, wheels))).await??;
         Ok(Script { image: self.image.name.clone(), ..script })
     }
 

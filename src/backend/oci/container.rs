@@ -16,6 +16,7 @@ use super::Image;
 use super::claim::Claim;
 use super::engine::{Engine, explain};
 use super::transfer::{self, Collected};
+use crate::backend::limits::Limit;
 use crate::backend::{Conditions, Ending, Execution, Plan};
 use crate::error::{Context, Error, Result};
 use crate::store::Store;
@@ -126,7 +127,7 @@ impl Container {
                 let limit = self.plan.conditions.limits.output;
                 match transfer::collect(&self.engine, &self.name, path, limit).await.map_err(trouble)? {
                     Collected::File(content) => drop(files.insert(path.clone(), content)),
-                    Collected::TooLarge => ending = Ending::Limit("output".to_owned()),
+                    Collected::TooLarge => ending = self.stopped_at(Limit::Output),
                     Collected::Nothing => {}
                 }
             }
@@ -137,7 +138,7 @@ impl Container {
 
     async fn start(&self) -> Result<AttachContainerResults> {
         let (docker, name) = (self.engine.docker(), self.name.as_str());
-        let archive = bollard::body_full(transfer::archive(&self.plan.script)?.into());
+        let archive = bollard::body_full(transfer::archive(&self.plan.script, self.plan.conditions.limits)?.into());
         let at_root = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
         docker.upload_to_container(name, Some(at_root), archive).await.map_err(trouble)?;
         let all =
@@ -164,7 +165,7 @@ impl Container {
             }
             if output.len() > most {
                 output.truncate(most);
-                break Some(Ending::Limit("output".to_owned()));
+                break Some(self.stopped_at(Limit::Output));
             }
         };
         // An engine does not let a container stop while its output waits to be read.
@@ -175,11 +176,15 @@ impl Container {
         }
         let state = self.final_state().await?;
         match (limit, state.exit_code) {
-            _ if state.oom_killed == Some(true) => Ok(Ending::Limit("memory".to_owned())),
+            _ if state.oom_killed == Some(true) => Ok(self.stopped_at(Limit::Memory)),
             (Some(limit), _) => Ok(limit),
             (None, Some(status)) if script_ended || status != KILLED => Ok(Ending::Exited(status as i32)),
             (None, _) => Err(Error::harness("the container was stopped from outside; run again")),
         }
+    }
+
+    fn stopped_at(&self, limit: Limit) -> Ending {
+        Ending::Limit(self.plan.conditions.limits.name(limit))
     }
 
     async fn final_state(&self) -> Result<ContainerState> {

@@ -9,6 +9,8 @@ mod ledger;
 mod pull;
 mod reference;
 mod relay;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::collections::BTreeMap;

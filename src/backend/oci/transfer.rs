@@ -10,7 +10,7 @@ use futures_util::StreamExt;
 use tar::{EntryType, Header};
 
 use super::engine::{Engine, is_not_found};
-use crate::backend::Script;
+use crate::backend::{Limits, Script};
 use crate::error::{Context, Result};
 use crate::tree::{File, Kind};
 
@@ -25,7 +25,7 @@ const TAR_OVERHEAD: u64 = 64 << 10;
 /// A tar archive to unpack at `/`.
 ///
 /// Its files are dated now and all others keep their dates, so a build tool redoes just what a patch concerns.
-pub fn archive(script: &Script) -> Result<Vec<u8>> {
+pub fn archive(script: &Script, limits: Limits) -> Result<Vec<u8>> {
     let mut tar = tar::Builder::new(Vec::new());
     let is_written = |path: &[u8]| script.files.get(path.as_bstr()).is_some_and(Option::is_some);
     let mut deleted = Vec::new();
@@ -43,7 +43,7 @@ pub fn archive(script: &Script) -> Result<Vec<u8>> {
         }
     }
     append(&mut tar, SCRIPT.as_bytes(), &File::regular(script.text.clone()))?;
-    append(&mut tar, START.as_bytes(), &File::regular(start(&deleted)))?;
+    append(&mut tar, START.as_bytes(), &File::regular(start(&deleted, limits)))?;
     Ok(tar.into_inner()?)
 }
 
@@ -73,7 +73,7 @@ fn append(tar: &mut tar::Builder<Vec<u8>>, path: &[u8], file: &File) -> Result<(
 ///
 /// Standard input closes when swegrade dies, and that ends the script. The last word on standard error tells a script
 /// that was killed from a container that was.
-fn start(deleted: &[&[u8]]) -> Vec<u8> {
+fn start(deleted: &[&[u8]], limits: Limits) -> Vec<u8> {
     let quoted = |path: &[u8]| [b" '", &path.replace("'", r"'\''")[..], b"'"].concat();
     let mut text = Vec::new();
     for paths in deleted.chunks(PATHS_PER_COMMAND) {
@@ -81,8 +81,11 @@ fn start(deleted: &[&[u8]]) -> Vec<u8> {
         let folders = paths.iter().filter_map(|path| path.rsplit_once_str("/")).flat_map(|(folder, _)| quoted(folder));
         text.extend(b" 2>&1\nrmdir -p --".iter().copied().chain(folders).chain(*b" 2>/dev/null\n"));
     }
+    // Few storage drivers can limit a container's disk, so only the size of one file is.
+    let kibibytes = (limits.disk / 2).div_ceil(1024);
     let run = format!(
-        "{{ while read -r _; do :; done; kill -KILL 0; }} <&0 &>/dev/null &\n\
+        "ulimit -c 0 -f {kibibytes} 2>/dev/null\n\
+         {{ while read -r _; do :; done; kill -KILL 0; }} <&0 &>/dev/null &\n\
          bash {SCRIPT} </dev/null 2>&1\nstatus=$?\necho ended >&2\nexit $status\n"
     );
     [text, run.into_bytes()].concat()

@@ -10,12 +10,14 @@ use bstr::BString;
 use super::upload::TESTBED;
 use crate::backend::oci::{Image, Oci};
 use crate::backend::{Conditions, Ending, Plan, Script, TimeLimit};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
+use crate::images;
 use crate::report::terminal::shortened;
 use crate::run::{Bench, Case, Fault, Reason, blocking};
 use crate::store::{Bucket, Source, archive};
 use crate::tree::{File, Kind, Tree};
 
+const BASE: &str = "docker.io/library/ubuntu:22.04";
 const EXPORT: &str = "/.swegrade/tree.tar";
 const EXPORT_TIME: Duration = Duration::from_secs(600);
 const EXPORT_BYTES: u64 = 2 << 30;
@@ -24,7 +26,14 @@ pub struct Chosen {
     pub name: String,
     /// Changes with the image's content, if the backend is our own.
     pub id: String,
-    _held: Option<Image>,
+    held: Option<Image>,
+}
+
+impl Chosen {
+    /// Empty if the backend is not our own.
+    pub fn architecture(&self) -> &str {
+        self.held.as_ref().map_or("", |image| &image.architecture)
+    }
 }
 
 impl Case {
@@ -34,7 +43,7 @@ impl Case {
     }
 
     pub(super) fn local_image(&self) -> Option<String> {
-        None
+        Some(images::local_name(&self.task, self.environment()?))
     }
 }
 
@@ -55,18 +64,29 @@ pub async fn at_hand(oci: &Oci, case: &Case) -> Result<Option<Image>> {
 pub async fn obtain(bench: &Bench, case: &Arc<Case>) -> Result<Chosen, Fault> {
     let Some(oci) = bench.oci() else {
         let name = case.published_image().or_else(|| case.local_image()).unwrap_or_default();
-        return Ok(Chosen { id: name.clone(), name, _held: None });
+        return Ok(Chosen { id: name.clone(), name, held: None });
     };
     let failed = |error| Fault::new(Reason::BackendFailed, error);
     let image = match (at_hand(oci, case).await.map_err(failed)?, case.published_image()) {
         (Some(image), _) => image,
         (None, Some(name)) => oci.image(&name).await.map_err(failed)?,
-        (None, None) => {
-            let remedy = "the task has no published image; build one with `swegrade images build`";
-            return Err(Fault::new(Reason::NeedsContainer, remedy));
-        }
+        (None, None) => build(bench, oci, case).await.map_err(|why| {
+            failed(Error::harness(format!("building the task's image: {why}; see `swegrade images build --help`")))
+        })?,
     };
-    Ok(Chosen { name: image.name.clone(), id: image.id.clone(), _held: Some(image) })
+    Ok(Chosen { name: image.name.clone(), id: image.id.clone(), held: Some(image) })
+}
+
+/// For a record that states its environment and names no image.
+async fn build(bench: &Bench, oci: &Oci, case: &Case) -> Result<Image> {
+    let _base = oci.image(BASE).await?;
+    let start = async || {
+        let options = images::Options { base: BASE.to_owned(), cflags: None, official_names: false };
+        images::Builder::new(oci.engine().await?.clone(), bench.store.clone(), bench.events.clone(), options).await
+    };
+    let builder = bench.container_state.builder.get_or_init(start).await.as_ref().map_err(Clone::clone)?;
+    let name = builder.build(&case.task).await?;
+    oci.find_image(&name).await?.ok_or_else(|| Error::harness(format!("{name} was removed meanwhile")))
 }
 
 /// The files that git tracks in the image's `/testbed`.
@@ -80,7 +100,7 @@ pub async fn tree(bench: &Bench, image: &Chosen) -> Result<Tree, Fault> {
         );
         let script = Script { image: image.name.clone(), text, collect: vec![EXPORT.into()], ..Script::default() };
         let mut conditions = Conditions::default();
-        conditions.limits.output = EXPORT_BYTES;
+        (conditions.limits.output, conditions.limits.disk) = (EXPORT_BYTES, 2 * EXPORT_BYTES);
         let plan = Plan { script, guest: None, limit: TimeLimit::Official(EXPORT_TIME), conditions };
         let (mut execution, _) = bench.execute(&plan).await?;
         let Some(tar) = execution.files.remove(EXPORT).filter(|_| execution.ending == Ending::Exited(0)) else {

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use bstr::{BString, ByteSlice};
 
 use crate::backend::Script;
-use crate::env::script::{Install, for_container, is_build_input};
+use crate::env::script::{Install, WHEELS, for_container, is_build_input};
 use crate::error::Result;
 use crate::patch;
 use crate::run::{Case, Fault, Reason};
-use crate::tree::Tree;
+use crate::store::Store;
+use crate::store::index::linux::{self, Target};
+use crate::tree::{Edits, File, Tree};
 
 pub const TESTBED: &str = "/testbed/";
 
@@ -17,7 +19,7 @@ pub const TESTBED: &str = "/testbed/";
 ///
 /// The script applies the test patch, after the install step. Its own reset fails whenever that patch adds a file, so
 /// the files are put back here, as they are for the sandbox.
-pub fn script(case: &Case, checkout: &Tree, patched: &Tree, online: bool) -> Result<Script, Fault> {
+pub fn script(case: &Case, checkout: &Tree, patched: &Tree, online: bool, wheels: Edits) -> Result<Script, Fault> {
     let task = &case.task;
     let with_tests = |tree: &Tree, reason: Reason| {
         let tested = patch::apply_tests(tree, &task.test_patch)?;
@@ -29,7 +31,8 @@ pub fn script(case: &Case, checkout: &Tree, patched: &Tree, online: bool) -> Res
         tree.set(&path, pristine.get(&path)?)?;
     }
 
-    let mut script = Script::default();
+    let has_wheels = !wheels.is_empty();
+    let mut script = Script { files: wheels, ..Script::default() };
     for path in differences(checkout, &tree)? {
         script.files.insert([TESTBED.as_bytes(), &path].concat().into(), tree.get(&path)?);
     }
@@ -42,7 +45,24 @@ pub fn script(case: &Case, checkout: &Tree, patched: &Tree, online: bool) -> Res
         Some(environment) => environment.script_after_reset(task, &tree)?,
         None => task.eval_script.clone().unwrap_or_default(),
     };
-    Ok(Script { text: for_container(&text, &task.base_commit, install), ..script })
+    Ok(Script { text: for_container(&text, &task.base_commit, install, has_wheels), ..script })
+}
+
+/// What the install step would download in an official image: build tools, and what the gold patch newly requires.
+///
+/// If one cannot be had the step may still do without, and it is noticed if it does not.
+pub fn wheels(store: &Store, case: &Case, architecture: &str) -> Edits {
+    let from_table = case.environment().filter(|environment| environment.official_image(&case.task).is_some());
+    let Some(environment) = from_table else { return Edits::new() };
+    let target =
+        Target { python: environment.python.0, processor: if architecture == "arm64" { "aarch64" } else { "x86_64" } };
+    let pins = environment.image_contents(&case.task).map(|contents| contents.build_packages).unwrap_or_default();
+    let releases = pins.iter().map_while(|pin| linux::release(store, &pin.name, &pin.version, target).ok());
+    let file = |(name, path): (String, _)| {
+        let content = fs_err::read::<std::path::PathBuf>(path).ok().filter(|_| !name.contains('/'))?;
+        Some((format!("{WHEELS}/{name}").into(), Some(File::regular(content))))
+    };
+    releases.filter_map(file).collect()
 }
 
 /// Whether the tests see all of the patch only if the install step works.

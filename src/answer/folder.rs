@@ -20,7 +20,11 @@ pub fn read(folder: &Path, notices: &mut Vec<String>) -> Result<Vec<Found>> {
             Some((instance_id, path)) => {
                 let text = file::gunzip(fs_err::read(&path).map_err(Error::input)?).and_then(file::decode);
                 let patch = text.map_err(|cause| Error::input(format!("{}: {cause}", path.display())))?;
-                found.push(Found { answer: Answer { instance_id, model: String::new(), patch }, place: name });
+                found.push(Found {
+                    answer: Answer { instance_id, model: String::new(), patch },
+                    place: name,
+                    record: None,
+                });
             }
             None => others.push(name),
         }

@@ -1,5 +1,6 @@
 //! Answers, and the files they come in.
 
+mod attempts;
 mod extract;
 mod folder;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::json::{self, Fields, Json};
 use crate::dataset::{Task, file, nearest};
 use crate::error::{Error, Result};
+pub use attempts::{Attempt, Checks, Recorded, load_attempts, load_samples};
 pub use extract::extract_diff;
 
 /// Notices of one kind beyond this many are only counted.
@@ -31,7 +33,7 @@ pub struct Answer {
 
 #[derive(Debug, Clone, Default)]
 pub struct Predictions {
-    /// At most one for each task, in the order in which their ids first appear.
+    /// In the order in which their ids first appear. Only [`load_samples`] gives a task several.
     pub answers: Vec<Answer>,
     /// What was left out, and why.
     pub notices: Vec<String>,
@@ -41,29 +43,37 @@ pub struct Predictions {
 struct Found {
     place: String,
     answer: Answer,
+    /// Its whole record, if it came from one and that was asked for.
+    record: Option<Json>,
 }
 
 /// Reads a predictions file or a folder of patches. `tasks` is the whole dataset, not a selection from it.
 pub fn load(path: &Path, tasks: &[Task]) -> Result<Predictions> {
-    let named = |cause: String| format!("{}: {cause}", path.display());
     let mut notices = Vec::new();
-    let mut found = if path.is_dir() {
-        folder::read(path, &mut notices)?
-    } else {
-        parse(fs_err::read(path).map_err(Error::input)?).map_err(|cause| Error::input(named(cause)))?
-    };
-    name_the_model(&mut found, path);
-    let answers = match_to_tasks(found, tasks, &mut notices).map_err(|cause| Error::input(named(cause)))?;
-    Ok(Predictions { answers, notices: notices.into_iter().map(named).collect() })
+    let found = of_known_tasks(find(path, false, &mut notices)?, path, tasks, &mut notices)?;
+    let answers = last_for_each_task(found, &mut notices);
+    Ok(Predictions { answers, notices: notices.iter().map(|notice| named(path, notice)).collect() })
 }
 
-fn parse(stored: Vec<u8>) -> Result<Vec<Found>, String> {
+fn named(path: &Path, text: &str) -> String {
+    format!("{}: {text}", path.display())
+}
+
+fn find(path: &Path, with_records: bool, notices: &mut Vec<String>) -> Result<Vec<Found>> {
+    if path.is_dir() {
+        return folder::read(path, notices);
+    }
+    parse(fs_err::read(path).map_err(Error::input)?, with_records).map_err(|cause| Error::input(named(path, &cause)))
+}
+
+fn parse(stored: Vec<u8>, with_records: bool) -> Result<Vec<Found>, String> {
     let text = file::decode(file::gunzip(stored)?)?;
     let records = json::records(&text, &["instance_id", "model_patch", "patch", "model_name_or_path"])?;
     let found = records.into_iter().map(|(key, node)| {
         let place = format!("line {}", node.line);
+        let record = with_records.then(|| node.value.clone());
         let answer = answer(key, node.value).map_err(|cause| format!("{place}: {cause}"))?;
-        Ok(Found { place, answer })
+        Ok(Found { place, answer, record })
     });
     found.collect()
 }
@@ -109,12 +119,13 @@ fn name_of_file(path: &Path) -> String {
     stem.to_string_lossy().into_owned()
 }
 
-/// Leaves out unknown ids, and of several answers to one task keeps the last, as the official harness does.
-fn match_to_tasks(found: Vec<Found>, tasks: &[Task], notices: &mut Vec<String>) -> Result<Vec<Answer>, String> {
+/// Leaves out unknown ids, and gives every answer a model name.
+fn of_known_tasks(mut found: Vec<Found>, path: &Path, tasks: &[Task], notices: &mut Vec<String>) -> Result<Vec<Found>> {
+    name_the_model(&mut found, path);
     let known: HashSet<&str> = tasks.iter().map(|task| task.instance_id.as_str()).collect();
     let (found, unknown): (Vec<_>, Vec<_>) =
         found.into_iter().partition(|found| known.contains(found.answer.instance_id.as_str()));
-    let describe_unknown = |Found { place, answer }: &Found| {
+    let describe_unknown = |Found { place, answer, .. }: &Found| {
         let hint = nearest(&answer.instance_id, known.iter().copied()).map(|id| format!(" Did you mean {id}?"));
         format!(
             "{place}: {:?} is not in the dataset, so it is left out.{}",
@@ -123,13 +134,18 @@ fn match_to_tasks(found: Vec<Found>, tasks: &[Task], notices: &mut Vec<String>) 
         )
     };
     if found.is_empty() {
-        return Err(match unknown.first() {
+        let cause = match unknown.first() {
             Some(first) => format!("no prediction is for a task of this dataset. {}", describe_unknown(first)),
             None => "there are no predictions in it".into(),
-        });
+        };
+        return Err(Error::input(named(path, &cause)));
     }
     add_notices(notices, &unknown, describe_unknown, "ids are not in the dataset");
+    Ok(found)
+}
 
+/// Of several answers to one task keeps the last, as the official harness does.
+fn last_for_each_task(found: Vec<Found>, notices: &mut Vec<String>) -> Vec<Answer> {
     let (mut kept, mut positions, mut repeats) = (Vec::<Found>::new(), HashMap::new(), Vec::new());
     for next in found {
         let position = *positions.entry(next.answer.instance_id.clone()).or_insert(kept.len());
@@ -145,7 +161,7 @@ fn match_to_tasks(found: Vec<Found>, tasks: &[Task], notices: &mut Vec<String>) 
         *earlier = next;
     }
     add_notices(notices, &repeats, String::clone, "predictions repeat an id");
-    Ok(kept.into_iter().map(|found| found.answer).collect())
+    kept.into_iter().map(|found| found.answer).collect()
 }
 
 fn add_notices<T>(notices: &mut Vec<String>, items: &[T], describe: impl Fn(&T) -> String, of_the_rest: &str) {

@@ -162,7 +162,7 @@ fn a_truncated_or_ambiguous_file_is_refused_with_line_and_cause() {
 fn a_list_cut_anywhere_is_refused() {
     let list = format!("{:#}", json!(records()));
     for length in 1..list.len() {
-        let cause = parse(list.as_bytes()[..length].to_vec()).err().unwrap();
+        let cause = parse(list.as_bytes()[..length].to_vec(), false).err().unwrap();
         assert!(cause.contains("cut short"), "{length}: {cause}");
     }
 }
@@ -172,7 +172,7 @@ fn the_real_runs_load_as_a_plain_reader_gives_them() {
     for run in ["moatless-sonnet4", "swe-fixer-2025-03", "vexp-subset"] {
         let Some(path) = crate::testing::shared_data(&format!("runs/{run}/predictions.jsonl")) else { return };
         let text = fs_err::read_to_string(path).unwrap();
-        let found = parse(text.clone().into_bytes()).unwrap();
+        let found = parse(text.clone().into_bytes(), false).unwrap();
         assert_eq!(found.len(), text.lines().count());
         for (found, line) in found.iter().zip(text.lines()) {
             let record: Value = serde_json::from_str(line).unwrap();
@@ -186,7 +186,7 @@ proptest! {
 
     #[test]
     fn any_patch_survives_loading(patch in "(?s).{0,40}") {
-        let found = parse(json!({"a": patch}).to_string().into_bytes()).unwrap();
+        let found = parse(json!({"a": patch}).to_string().into_bytes(), false).unwrap();
         prop_assert_eq!(&found[0].answer.patch, &patch);
     }
 

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::score::{self, Attempts, Group, PassAt, Rates, Score};
+use super::attempts::{self, AttemptScores};
+use super::score::{self, Attempts, Group, Rates, Score};
 use super::source::{self, ModelRun};
-use super::statistics::{self, Estimate};
+use super::statistics::Estimate;
 use super::terminal::counted;
 use crate::error::Result;
 use crate::run::{Failure, Outcome, Reason};
@@ -33,9 +34,8 @@ pub struct Entry {
     pub subset: Option<String>,
     pub score: Score,
     pub repositories_weighted_equally: Rates,
-    pub pass_at_k: Vec<PassAt>,
-    /// The share of tasks that at least one answer resolves, if any task has several.
-    pub any_answer: Option<Estimate>,
+    #[serde(flatten)]
+    pub attempts: AttemptScores,
     pub failure_counts: BTreeMap<Failure, FailureCount>,
     pub flag_counts: BTreeMap<String, usize>,
     pub by_repository: Vec<Group>,
@@ -98,15 +98,13 @@ impl Entry {
             dataset: run.dataset,
             subset: run.subset,
             repositories_weighted_equally: score::weighted_equally(&by_repository),
-            pass_at_k: score::pass_at_k(&tasks),
-            any_answer: statistics::mean_share(tasks.iter().map(|task| f64::from(task.resolved > 0)))
-                .filter(|_| score.has_several_answers()),
+            attempts: AttemptScores::of(&tasks),
             failure_counts: failure_counts(&results),
             flag_counts,
             by_repository,
             by_difficulty: score::by_difficulty(&results),
             by_year: score::by_year(&results),
-            notes: notes(&score, &results),
+            notes: notes(&score, &results).into_iter().chain(attempts::caveat(&tasks)).collect(),
             score,
             unanswered_ids: run.unanswered,
             results,
@@ -118,10 +116,13 @@ impl Entry {
     pub fn headlines(&self) -> Vec<Headline> {
         let Score { tasks, all, graded, resolved, rates, .. } = self.score;
         let headline = |title: &str, basis, estimate| Headline { title: title.to_owned(), basis, estimate };
-        let mut headlines = vec![headline("Resolved over all", format!("{resolved} of {all}"), rates.over_all)];
+        let several = self.score.has_several_answers();
+        let title = if several { attempts::AVERAGE } else { "Resolved over all" };
+        let mut headlines = vec![headline(title, format!("{resolved} of {all}"), rates.over_all)];
         let differ = self.score.denominators_differ();
         if differ {
-            headlines.push(headline("Resolved over graded", format!("{resolved} of {graded}"), rates.over_graded));
+            let title = if several { "Average pass@1, over graded" } else { "Resolved over graded" };
+            headlines.push(headline(title, format!("{resolved} of {graded}"), rates.over_graded));
         }
         if self.by_repository.len() > 1 {
             let (title, rates) = ("Repositories weighted equally", self.repositories_weighted_equally);
@@ -131,13 +132,8 @@ impl Entry {
                 headlines.push(headline("The same, over graded", format!("mean of {with_grades}"), rates.over_graded));
             }
         }
-        for PassAt { k, estimate } in &self.pass_at_k {
-            headlines.push(headline(&format!("pass@{k}"), counted(tasks, "task"), Some(*estimate)));
-        }
-        // With equally many answers to every task, the last pass@k has said it.
-        if self.any_answer.is_some() && self.pass_at_k.last().is_none_or(|last| last.k * tasks < all) {
-            headlines.push(headline("Resolved by any answer", counted(tasks, "task"), self.any_answer));
-        }
+        let best_of = self.attempts.of_several().into_iter();
+        headlines.extend(best_of.map(|(title, estimate)| headline(&title, counted(tasks, "task"), Some(estimate))));
         headlines
     }
 
@@ -207,7 +203,8 @@ fn notes(score: &Score, results: &[Outcome]) -> Vec<String> {
     }
     if score.has_several_answers() {
         notes.push(format!(
-            "There are {} answers to {}. Every task weighs the same in a score, which is thus pass@1.",
+            "There are {} answers to {}, and every task weighs the same. Only average pass@1 compares with a score of one \
+             answer to each task; the others let the hidden tests pick the answer.",
             score.answers,
             counted(score.tasks - (score.all - score.answers), "task")
         ));

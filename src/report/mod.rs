@@ -1,14 +1,15 @@
 //! Reports on finished runs.
 
+pub mod attempts;
 pub mod compare;
 pub mod computed;
-mod document;
-mod evidence;
+pub mod document;
+pub mod evidence;
 mod excerpt;
 pub mod format;
 pub mod official;
 mod score;
-mod source;
+pub mod source;
 mod statistics;
 pub mod submission;
 pub mod terminal;

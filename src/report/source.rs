@@ -107,7 +107,7 @@ impl Inputs {
 }
 
 /// The results file of a run that is named by that file, its folder, its `--out` folder or its id.
-fn locate(path: &Path) -> Result<PathBuf> {
+pub fn locate(path: &Path) -> Result<PathBuf> {
     if path.exists() && !path.is_dir() {
         return Ok(path.to_owned());
     }

@@ -47,7 +47,11 @@ fn a_task_with_many_answers_weighs_as_one() {
     let report = read(scratch.results("run", &answers));
     let headlines: Vec<_> =
         report.runs[0].headlines().iter().map(|line| format!("{} {}", line.title, percent(&line.estimate))).collect();
-    assert_eq!(headlines, ["Resolved over all 41.7%", "pass@2 50.0%", "pass@4 66.7%", "Resolved by any answer 66.7%"]);
+    assert_eq!(
+        headlines,
+        ["Average pass@1 41.7%", "Unbiased pass@2 50.0%", "Unbiased pass@4 66.7%", "Any attempt passed 66.7%"]
+    );
+    assert!(report.runs[0].notes.iter().any(|note| note.contains("from 4 to 6 attempts")));
     assert!(Format::Junit.render(&report).unwrap().contains("name=\"a-2 [3]\""));
 }
 

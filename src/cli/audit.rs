@@ -1,19 +1,29 @@
 //! `swegrade audit`: examining the benchmark itself.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::selection::Selection;
 use super::session::Session;
 use super::{Globals, Status, positive, print};
-use crate::error::Result;
-use crate::report::terminal::{counted, inert};
+use crate::audit::tasks::{self, Findings, Sample};
+use crate::audit::wider::{self, Reach, Widened};
+use crate::error::{Error, Result};
+use crate::report::format;
+use crate::report::terminal::{counted, inert, shortened, some_of};
 use crate::run::audit::{Audited, calibrate_all};
-use crate::run::{BackendKind, Bench, Route, blocking};
+use crate::run::{BackendKind, Bench, Case, Route, blocking};
+use crate::select::Effort;
+use crate::verify::StoredRun;
 
 const EXAMPLES: &str = "\
 Examples:
+  swegrade audit verified --repo sympy/sympy                    Find faulty and flaky tasks
+  swegrade audit my-run --wider                                 Find resolved patches that break other tests
   swegrade audit tasks.jsonl --calibrate                        See which tasks run on wasm
   swegrade audit verified --calibrate --only oci --remeasure    Try again where gold failed
   swegrade audit verified --calibrate --table calibration/wasm.tsv";
@@ -23,14 +33,17 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
-    /// Run each task's gold patch and its unpatched tree in the sandbox, unless that is known already
-    #[arg(long, required = true)]
+    /// Under how many seeds besides the default to run gold and the unpatched tree
+    #[arg(long, value_name = "N", default_value_t = 3, conflicts_with_all = ["calibrate", "wider"])]
+    seeds: u16,
+    /// Only run each task's gold patch and its unpatched tree in the sandbox, unless that is known already
+    #[arg(long)]
     calibrate: bool,
-    /// Merge the results into this table, as each task finishes
-    #[arg(long, value_name = "FILE")]
+    /// With --calibrate, merge the results into this table, as each task finishes
+    #[arg(long, value_name = "FILE", requires = "calibrate", conflicts_with = "wider")]
     table: Option<PathBuf>,
     /// Also measure the tasks that are known already
-    #[arg(long)]
+    #[arg(long, conflicts_with = "wider")]
     remeasure: bool,
     /// Run the tests even when an equal run is cached
     #[arg(long)]
@@ -38,38 +51,149 @@ pub struct Args {
     /// How many tests run at once [default: one for each core]
     #[arg(short = 'j', long, value_name = "N", value_parser = positive())]
     workers: Option<u16>,
+    /// Take a run in place of DATASET, and run more tests on its resolved patches [default: neighbours]
+    #[arg(long, value_name = "TESTS", value_enum, num_args = 0..=1, default_missing_value = "neighbours")]
+    #[arg(conflicts_with = "calibrate", help_heading = "Wider tests")]
+    wider: Option<Reach>,
+    /// How many neighbouring test files to run on a patch
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = positive())]
+    #[arg(requires = "wider", help_heading = "Wider tests")]
+    test_files: u16,
+    /// How many seconds of work one test file may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = positive())]
+    #[arg(requires = "wider", help_heading = "Wider tests")]
+    file_limit: u16,
+    /// Where the run's dataset is, if it has moved
+    #[arg(long = "dataset", value_name = "DATASET", requires = "wider", help_heading = "Wider tests")]
+    moved_dataset: Option<String>,
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let session = Session::new(globals, false)?;
     let bench = session.bench(args.workers, args.no_cache)?;
-    let work = async {
-        let (store, selection) = (session.store.clone(), args.selection);
-        let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
-        calibrate_all(&bench, &cases, args.table.as_deref(), args.remeasure).await
-    };
+    if let Some(reach) = args.wider {
+        return session.run(args.widen(&bench, reach), |answers| {
+            conclude(globals, &answers, wider_findings(&answers), answers.iter().all(|it| it.error.is_none()))
+        });
+    }
+    if !args.calibrate {
+        let work =
+            async { tasks::examine(&bench, &args.cases(&bench).await?, args.seeds.into(), args.remeasure).await };
+        return session.run(work, |tasks| {
+            conclude(globals, &tasks, task_findings(&tasks), tasks.iter().all(|task| task.error.is_none()))
+        });
+    }
+    let work = async { calibrate_all(&bench, &args.cases(&bench).await?, args.table.as_deref(), args.remeasure).await };
     session.run(work, |audited| {
-        let lines = if globals.json {
-            audited.iter().map(|task| json_line(&bench, task)).collect()
-        } else {
-            findings(&bench, &audited).iter().map(|line| inert(line)).collect::<Vec<_>>()
-        };
-        print(&(lines.join("\n") + "\n"))?;
-        Ok(if audited.iter().all(|task| task.fault.is_none()) { Status::Done } else { Status::Incomplete })
+        let items: Vec<_> = audited.iter().map(|task| json_line(&bench, task)).collect();
+        conclude(globals, &items, findings(&bench, &audited), audited.iter().all(|task| task.fault.is_none()))
     })
 }
 
-fn json_line(bench: &Bench, Audited { case, fault }: &Audited) -> String {
+impl Args {
+    async fn cases(&self, bench: &Bench) -> Result<Vec<Arc<Case>>> {
+        let (store, selection) = (bench.store.clone(), self.selection.clone());
+        blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await
+    }
+
+    async fn widen(&self, bench: &Bench, reach: Reach) -> Result<Vec<Widened>> {
+        let (store, selection, moved) = (bench.store.clone(), self.selection.clone(), self.moved_dataset.clone());
+        let read = blocking(move || {
+            let run = StoredRun::read(Path::new(&selection.dataset))?;
+            let resolved = run.outcomes.iter().filter(|outcome| outcome.resolved);
+            let resolved: HashSet<_> = resolved.map(|outcome| outcome.instance_id.as_str()).collect();
+            let tasks = run.dataset(&store, moved.as_deref())?.tasks;
+            if let Some(id) = resolved.iter().filter(|id| tasks.iter().all(|task| task.instance_id != **id)).min() {
+                return Err(Error::input(format!("the dataset has no task {id}; name the run's with --dataset")));
+            }
+            let cases = selection.choose(&store, &tasks, Some(&resolved))?;
+            if !cases.iter().any(|case| resolved.contains(case.task.instance_id.as_str())) {
+                return Err(Error::input(format!("{} resolves none of the selected tasks", selection.dataset)));
+            }
+            Ok((run, cases))
+        });
+        let (run, cases) = read.await?;
+        let effort = Effort { test_files: self.test_files.into(), seconds: self.file_limit.into() };
+        wider::widen(bench, &run, &cases, reach, effort).await
+    }
+}
+
+fn conclude(globals: &Globals, items: &[impl Serialize], lines: Vec<String>, is_complete: bool) -> Result<Status> {
+    print(&if globals.json {
+        items.iter().map(format::json).collect::<Result<String>>()?
+    } else {
+        lines.iter().map(|line| inert(line) + "\n").collect()
+    })?;
+    Ok(if is_complete { Status::Done } else { Status::Incomplete })
+}
+
+/// A line for each count that is not zero.
+fn counts(rows: &[(usize, &str)]) -> impl Iterator<Item = String> {
+    rows.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count:6}  {what}"))
+}
+
+fn task_findings(tasks: &[Findings]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for task in tasks {
+        let id = &task.instance_id;
+        let seeds = |has: fn(&Sample) -> bool| some_of(task.samples.iter().filter(|it| has(it)).map(|it| it.seed), 10);
+        let gold_fails = ("gold fails", seeds(|sample| !sample.gold_resolves));
+        let needs_no_fix = ("passes without the fix", seeds(|sample| sample.passes_without_fix));
+        for (what, seeds) in [gold_fails, needs_no_fix].into_iter().filter(|(_, seeds)| !seeds.is_empty()) {
+            lines.push(match task.varies_with_seed {
+                Some(true) => format!("{id}: varies with the seed: {what} under seed {seeds}"),
+                _ => format!("{id}: {what}"),
+            });
+        }
+        if !task.failing_with_gold.is_empty() {
+            lines.push(format!("    not passing with gold: {}", some_of(&task.failing_with_gold, 3)));
+        }
+        lines.extend(task.error.iter().map(|error| format!("{id}: not examined: {}", shortened(error, 600))));
+    }
+    let count = |has: fn(&Findings) -> bool| tasks.iter().filter(|task| has(task)).count();
+    let sound = count(|task| {
+        task.error.is_none() && task.samples.iter().all(|sample| sample.gold_resolves && !sample.passes_without_fix)
+    });
+    lines.push(format!("Found no fault in {sound} of {}.", counted(tasks.len(), "task")));
+    lines.extend(counts(&[
+        (count(|task| task.gold_fails == Some(true)), "fail with gold"),
+        (count(|task| task.passes_without_fix == Some(true)), "pass without the fix"),
+        (count(|task| task.varies_with_seed == Some(true)), "vary with the seed"),
+        (count(|task| task.error.is_some()), "could not be examined"),
+    ]));
+    lines
+}
+
+fn wider_findings(answers: &[Widened]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for Widened { instance_id, model, answer_id, broken, error, .. } in answers {
+        let number = if answer_id == "1" { String::new() } else { format!(" #{answer_id}") };
+        let name = format!("{instance_id} by {model}{number}");
+        for (file, tests) in broken {
+            lines.push(format!("{name} breaks {} of {file}: {}", counted(tests.len(), "test"), some_of(tests, 3)));
+        }
+        lines.extend(error.iter().map(|error| format!("{name}: not tested in full: {}", shortened(error, 600))));
+    }
+    let count = |has: fn(&Widened) -> bool| answers.iter().filter(|answer| has(answer)).count();
+    let (breaking, all) = (count(|answer| !answer.broken.is_empty()), counted(answers.len(), "resolved answer"));
+    lines.push(format!("Tests that gold keeps passing are broken by {breaking} of {all}."));
+    lines.extend(counts(&[
+        (count(|it| it.test_files.is_empty() && it.error.is_none()), "equal gold, or have no test file near them"),
+        (count(|answer| answer.error.is_some()), "could not be tested in full"),
+    ]));
+    lines
+}
+
+fn json_line(bench: &Bench, Audited { case, fault }: &Audited) -> serde_json::Value {
     let route = case.route();
-    let line = json!({
+    json!({
         "instance_id": case.task.instance_id,
         "backend": route.backend().map(BackendKind::name),
         "lacks": route.lacks(),
         "calibration": case.calibration(),
         "gold_log": bench.gold_log(case).map(|path| path.display().to_string()),
         "error": fault.as_ref().map(|fault| &fault.message),
-    });
-    line.to_string()
+    })
 }
 
 fn findings(bench: &Bench, audited: &[Audited]) -> Vec<String> {
@@ -104,6 +228,6 @@ fn findings(bench: &Bench, audited: &[Audited]) -> Vec<String> {
         (native, "need a container by their environment, and were not run"),
         (unmeasured, "could not be measured"),
     ];
-    lines.extend(rest.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count:6}  {what}")));
+    lines.extend(counts(&rest));
     lines
 }

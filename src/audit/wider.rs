@@ -1,0 +1,128 @@
+//! Finding resolved patches that break tests which the benchmark does not run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+use crate::dataset::Task;
+use crate::error::{Error, Result};
+use crate::patch;
+use crate::report::terminal::counted;
+use crate::run::sweep::sweep;
+use crate::run::{Bench, Case, Outcome, blocking};
+use crate::select::{Effort, Problem, Runner, Suite, Tester, change, drop_test_edits};
+use crate::tree::Tree;
+use crate::verify::StoredRun;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Reach {
+    /// The test files nearest to what the patch changes
+    #[value(alias = "neighbors")]
+    Neighbours,
+    /// Every test file of the repository
+    All,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Widened {
+    pub instance_id: String,
+    pub model: String,
+    pub answer_id: String,
+    /// Empty if the patch gives the same tree as gold.
+    pub test_files: Vec<String>,
+    /// By file, the tests that pass with no patch and with gold, and not with this one.
+    pub broken: BTreeMap<String, Vec<String>>,
+    /// The first reason why some file could not be run.
+    pub error: Option<String>,
+}
+
+/// All have the test patch applied, so that a test which the fix rightly changes is run as it was changed.
+struct Trees {
+    patched: Tree,
+    gold: Tree,
+    unpatched: Tree,
+    files: Vec<String>,
+}
+
+/// Tests each resolved answer of `run` to one of `cases`.
+pub async fn widen(
+    bench: &Bench,
+    run: &StoredRun,
+    cases: &[Arc<Case>],
+    reach: Reach,
+    effort: Effort,
+) -> Result<Vec<Widened>> {
+    let by_id: BTreeMap<_, _> = cases.iter().map(|case| (&case.task.instance_id, case)).collect();
+    let resolved = run.outcomes.iter().filter(|outcome| outcome.resolved);
+    let items: Vec<_> =
+        resolved.filter_map(|it| Some((it.instance_id.as_str(), (*by_id.get(&it.instance_id)?, it)))).collect();
+    bench.events.notice(&format!("Testing {} more widely.", counted(items.len(), "resolved answer")));
+    bench.prepare_or_warn(&items.iter().map(|(_, (case, _))| Arc::clone(case)).collect::<Vec<_>>()).await;
+
+    let work = async |&(case, outcome): &(&Arc<Case>, &Outcome)| {
+        let (instance_id, model, answer_id) = outcome.key();
+        let mut widened = Widened { instance_id, model, answer_id, ..Widened::default() };
+        let tested = match run.applied_patch(outcome) {
+            Ok(diff) => widened.test(bench, case, diff, reach, effort).await,
+            Err(why) => Err(Error::input(why)),
+        };
+        widened.error = widened.error.or(tested.err().map(|error| error.to_string()));
+        widened
+    };
+    let show = |widened: &Widened| match (widened.broken.values().flatten().count(), &widened.error) {
+        (0, None) => ("sound", format!("breaks nothing in {}", counted(widened.test_files.len(), "file"))),
+        (0, Some(error)) => ("not tested", error.clone()),
+        (count, _) => ("breaking", format!("breaks {}", counted(count, "test"))),
+    };
+    sweep(bench, &items, 0, work, show).await
+}
+
+impl Widened {
+    async fn test(
+        &mut self,
+        bench: &Bench,
+        case: &Arc<Case>,
+        diff: String,
+        reach: Reach,
+        effort: Effort,
+    ) -> Result<()> {
+        let (runner, problem) = (Runner::on(bench), Problem::of(&case.task));
+        let (base, case) = (runner.checkout(&problem).await?, case.clone());
+        let Trees { patched, gold, unpatched, files } =
+            blocking(move || Trees::of(&base, &case.task, &diff, reach, effort)).await?;
+        let (tester, references) = (Tester { runner, problem: &problem, seconds: effort.seconds }, [&gold, &unpatched]);
+        let runs = stream::iter(&files).map(|file| tester.broken(file, &patched, &references));
+        for (file, result) in files.iter().zip(runs.buffered(bench.workers).collect::<Vec<_>>().await) {
+            match result {
+                Ok(broken) if broken.is_empty() => {}
+                Ok(broken) => _ = self.broken.insert(file.clone(), broken),
+                Err(error) => _ = self.error.get_or_insert(error.to_string()),
+            }
+        }
+        self.test_files = files;
+        Ok(())
+    }
+}
+
+impl Trees {
+    fn of(base: &Tree, task: &Task, diff: &str, reach: Reach, effort: Effort) -> Result<Self> {
+        let refused = |what: &str, why| Error::harness(format!("{what} does not apply: {why}"));
+        let with_tests =
+            |tree: &Tree| patch::apply_tests(tree, &task.test_patch)?.map_err(|why| refused("the test patch", why));
+        let gold = patch::apply(base, &task.patch)?.map_err(|why| refused("the gold patch", why))?.tree;
+        // A patch that rewrites an old test to suit itself has still broken it.
+        let patched = match patch::apply(base, &drop_test_edits(diff).0)? {
+            Ok(applied) => applied.tree,
+            Err(_) => patch::apply(base, diff)?.map_err(|why| refused("the patch", why))?.tree,
+        };
+        let unpatched = with_tests(base)?;
+        let files = match reach {
+            _ if patched.fingerprint() == gold.fingerprint() => Vec::new(),
+            Reach::All => Suite::read(&unpatched)?.all(),
+            Reach::Neighbours => Suite::read(&unpatched)?.nearest(&change::between(base, &patched)?, effort.test_files),
+        };
+        Ok(Self { patched: with_tests(&patched)?, gold: with_tests(&gold)?, unpatched, files })
+    }
+}

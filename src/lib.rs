@@ -4,6 +4,7 @@
 
 mod answer;
 mod api;
+mod audit;
 mod backend;
 mod cli;
 mod dataset;
@@ -20,12 +21,14 @@ mod report;
 mod run;
 mod runtime;
 mod sample;
+mod select;
 mod store;
 mod stream;
 mod tamper;
 #[cfg(test)]
 mod testing;
 mod tree;
+mod verify;
 
 pub use api::{Builder, Change, Grader, Task, Verdict, serve_if_worker};
 pub use async_trait::async_trait;

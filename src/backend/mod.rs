@@ -40,6 +40,7 @@ impl Plan {
 
 /// What the user may vary about a run, apart from its time limit.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Conditions {
     /// Varies the hash seed, randomness and the thread schedule.
     pub seed: u64,

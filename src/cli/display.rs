@@ -106,6 +106,7 @@ impl Display {
             }
             Work::Calibrated(Ok(measured)) => ("not on wasm", format!("{instance_id}: {}", measured.lacks)),
             Work::Calibrated(Err(fault)) => ("not measured", format!("{instance_id}: {}", fault.message)),
+            Work::Examined { kind, text } => (kind, format!("{instance_id}: {text}")),
             Work::LeftOut => ("left out", format!("{instance_id}: left out by --only")),
         };
         *self.tally.kinds.entry(kind).or_default() += 1;

@@ -19,6 +19,8 @@ use crate::run::{self, BackendKind, Case, Events, Failure, Job, Options, Outcome
 #[derive(Clone)]
 pub enum Answers {
     File(PathBuf),
+    /// A file in which a task may have many.
+    Attempts(PathBuf),
     Gold,
     /// Those that come with the sample.
     Bundled,
@@ -43,8 +45,9 @@ impl Answers {
             patch: task.patch.clone(),
         };
         Ok(Some(match self {
-            Self::File(path) => {
-                let predictions = answer::load(path, tasks)?;
+            Self::File(path) | Self::Attempts(path) => {
+                let load = if matches!(self, Self::File(_)) { answer::load } else { answer::load_samples };
+                let predictions = load(path, tasks)?;
                 predictions.notices.iter().for_each(|notice| events.notice(notice));
                 predictions.answers
             }
@@ -147,7 +150,7 @@ impl Evaluation {
         let dataset = Path::new(&self.selection.dataset).file_prefix().unwrap_or_default().to_string_lossy();
         let model = match (&self.answers, inputs.given.as_deref()) {
             (Answers::Model { spec, .. }, _) => spec,
-            (Answers::File(_) | Answers::Gold, Some([first, ..])) => &first.model,
+            (Answers::File(_) | Answers::Attempts(_) | Answers::Gold, Some([first, ..])) => &first.model,
             _ => return dataset.into_owned(),
         };
         run::file_name(&format!("{dataset}-{model}"))
@@ -204,7 +207,7 @@ impl Evaluation {
             "fast": self.options.fast,
             "unanswered_ids": self.unanswered(inputs, jobs),
         });
-        folder.write("inputs.json", &format!("{record:#}\n"))
+        crate::verify::inputs::write(folder, record, jobs, &self.options)
     }
 
     fn write_summaries(

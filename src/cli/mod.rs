@@ -14,11 +14,13 @@ mod list;
 mod report;
 mod run;
 mod run_evaluation;
+mod select;
 mod selection;
 mod session;
 mod show;
 mod stream;
 mod summary;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -65,7 +67,11 @@ enum Command {
     Report(report::Args),
     /// Rank runs, ours or the official harness's, and test their differences
     Compare(compare::Args),
-    /// Measure which tasks the sandbox can run
+    /// Choose one of several attempts at each task, without its hidden tests
+    Select(select::Args),
+    /// Run a finished run again, and compare the results
+    Verify(verify::Args),
+    /// Find faulty tasks, and resolved patches that break other tests
     Audit(audit::Args),
     /// Build container images on this machine, list them or remove them
     Images(images::Args),
@@ -133,6 +139,8 @@ pub fn main() -> ExitCode {
         Command::Show(args) => show::run(args, &globals),
         Command::Report(args) => report::run(args, &globals),
         Command::Compare(args) => compare::run(args, &globals),
+        Command::Select(args) => select::run(args, &globals),
+        Command::Verify(args) => verify::run(args, &globals),
         Command::Audit(args) => audit::run(args, &globals),
         Command::Images(args) => images::run(args, &globals),
         Command::Cache(args) => cache::run(args, &globals),

@@ -27,6 +27,9 @@ pub struct Args {
     /// Grade the answers in this file or folder, with `gold` the reference patches, or with `-` a stream on stdin
     #[arg(short, long, value_name = "FILE", group = "answers", help_heading = "Answers")]
     predictions: Option<PathBuf>,
+    /// Grade every prediction for a task as one attempt at it, and give pass@k
+    #[arg(long, requires = "predictions", conflicts_with_all = ["gold", "model"], help_heading = "Answers")]
+    attempts: bool,
     /// Grade each task's reference patch
     #[arg(long, group = "answers", help_heading = "Answers")]
     gold: bool,
@@ -100,6 +103,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         return Err(Error::input("a stream does not write --fast-table; run --gold --fast --fast-table FILE instead"));
     }
     let answers = match (args.predictions, args.model) {
+        (Some(path), _) if args.attempts => Answers::Attempts(path),
         (Some(path), _) => Answers::at(path),
         (None, Some(spec)) => Answers::Model {
             spec,

@@ -12,6 +12,7 @@ pub fn of(finished: &Finished, only: Option<BackendKind>, elapsed: Duration) -> 
     let Finished { folder, outcomes, unanswered, summaries } = finished;
     let mut lines = vec![String::new()];
     lines.extend(scores(outcomes, *unanswered));
+    lines.extend(crate::report::attempts::closing_lines(outcomes, *unanswered));
     lines.extend(only.map(|only| format!("This is a subset of the dataset (--only {}).", only.name())));
     lines.extend(failures(outcomes));
     lines.extend(remarks(outcomes));

@@ -4,6 +4,7 @@ mod command;
 pub mod image;
 mod install;
 mod packages;
+mod pins;
 mod project;
 mod requirements;
 pub mod script;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use self::command::Command;
 use self::packages::{Audience, Pin, SERVICE_FOLDER};
+pub use self::pins::package;
 use self::project::Project;
 use self::stated::Release;
 use self::table::Spec;

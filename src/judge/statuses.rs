@@ -81,7 +81,6 @@ impl Statuses {
         from_prefix.take_while(move |(name, _)| name.starts_with(prefix)).map(|(_, &entry)| entry)
     }
 
-    #[cfg(test)]
     pub fn in_order(&self) -> Vec<(&str, Status)> {
         let mut entries: Vec<_> = self.last.iter().collect();
         entries.sort_by_key(|(_, (position, _))| *position);

@@ -16,7 +16,8 @@ const STARTUP_SECONDS: f64 = 0.5;
 const UNMEASURED_SECONDS: f64 = 3.0;
 const UNMEASURED_SECONDS_PER_TEST: f64 = 0.05;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum BackendKind {
     Wasm,
     Oci,

@@ -35,6 +35,11 @@ pub enum Work<'a> {
     Calibrated(&'a Result<Calibration, Fault>),
     /// Calibration showed that `--only` does not select the task.
     LeftOut,
+    /// Other work: a few words to count it under, and what was found.
+    Examined {
+        kind: &'static str,
+        text: &'a str,
+    },
 }
 
 type Listener = dyn FnMut(Event<'_>) + Send;

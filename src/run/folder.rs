@@ -93,7 +93,7 @@ impl RunFolder {
     }
 
     /// Writes a file that holds its old content or its new, whenever the machine stops.
-    pub(super) fn replace(&self, path: &str, content: &str) -> Result<()> {
+    pub fn replace(&self, path: &str, content: &str) -> Result<()> {
         let temporary = format!(".{path}.new");
         self.write(&temporary, content)?;
         let file = self.dir.open_with(&temporary, OpenOptions::new().write(true));

@@ -29,7 +29,9 @@ pub mod flag {
     pub const EXTRACTED_DIFF: &str = "extracted_diff";
 }
 
-#[derive(Debug, Clone, Default)]
+/// Stored in `inputs.json`, from which `verify` repeats a run.
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Options {
     /// `None` lets calibration choose.
     pub backend: Option<BackendKind>,
@@ -69,7 +71,7 @@ pub enum Patch {
 }
 
 impl Job {
-    pub(super) fn given(&self) -> Option<&str> {
+    pub(crate) fn given(&self) -> Option<&str> {
         match &self.patch {
             Patch::Given(patch) => Some(patch),
             Patch::Asked { .. } => None,
@@ -77,7 +79,7 @@ impl Job {
     }
 
     /// The result before anything has been found out.
-    pub(super) fn blank_outcome(&self, options: &Options) -> Outcome {
+    pub(crate) fn blank_outcome(&self, options: &Options) -> Outcome {
         let (task, environment) = (&self.case.task, self.case.environment());
         let task_key = self.case.setting.as_ref().map_or_else(|_| task.content_key(), |setting| setting.key.name());
         let setup = format!("{task_key} {}{}", options.key(), container::setup_key(&self.case, options));

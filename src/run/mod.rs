@@ -15,6 +15,7 @@ mod live;
 mod outcome;
 pub mod rewrite;
 mod schedule;
+pub mod sweep;
 #[cfg(test)]
 mod tests;
 mod timeout;

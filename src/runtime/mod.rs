@@ -39,6 +39,11 @@ pub fn is_built(store: &Store, python: PythonVersion) -> bool {
     [wasm_name(python), root_name(python)].iter().all(|name| store.path(Bucket::Runtimes, name).exists())
 }
 
+/// Names what the runtime is built from, alike on every machine.
+pub fn identity(python: PythonVersion) -> String {
+    format!("{} {}", wasm_name(python), root_name(python))
+}
+
 /// CPython's own tests, laid out as site-packages.
 #[cfg(test)]
 pub fn test_suite(store: &Store, python: PythonVersion) -> Result<Source> {

@@ -1,11 +1,17 @@
 //! The real binary, as a user runs it. It uses the user's own cache, so that each runtime is built once.
 
+mod audit;
 mod drop_in;
 mod grading;
 mod limits;
 mod model;
+#[cfg(unix)]
+mod resume;
+mod select;
 mod stream;
+mod testing;
 mod usage;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::Command;

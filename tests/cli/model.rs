@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use super::*;
 
 /// Answers one request with each of `replies` and then closes. `None` is a refusal.
-fn serve(replies: Vec<Option<String>>) -> (String, std::thread::JoinHandle<()>) {
+pub fn serve(replies: Vec<Option<String>>) -> (String, std::thread::JoinHandle<()>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     let server = std::thread::spawn(move || {

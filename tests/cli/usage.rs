@@ -35,7 +35,7 @@ fn bad_usage_exits_2_with_the_remedy_and_writes_nothing() {
         ("run sample -p cut.jsonl", "line 1"),
         ("run sample --out p.jsonl", "pass another --out"),
         ("run absent.jsonl --gold --offline", "absent.jsonl"),
-        ("audit sample", "--calibrate"),
+        ("audit sample --table t.tsv", "--calibrate"),
         ("audit sample --calibrate --table p.jsonl", "not a calibration table"),
         ("show anything", "--run"),
     ] {

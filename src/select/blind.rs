@@ -109,7 +109,7 @@ impl<'a> Runner<'a> {
         let builds = changes.iter().any(|change| is_build_input(change.path.as_bytes()));
         let install = if builds { Install::OfflineAtAnyCost } else { Install::Offline };
         let text = problem.environment()?.script_after_reset(&problem.testing(file), tree)?;
-        script.text = for_container(&text, &problem.0.base_commit, install);
+        script.text = for_container(&text, &problem.0.base_commit, install, false);
         let limit = TimeLimit::Official(INSTALL_TIME + Duration::from_secs(seconds.into()));
         self.execute(&Plan { script, guest: None, limit, conditions: Conditions::default() }).await
     }

@@ -1,12 +1,11 @@
-"""Enough for ssl to be imported and its contexts set up. The sandbox has no TLS, so using one is a gap and raises."""
+"""The ssl module's contexts. Sockets get real TLS from _tls, but not OpenSSL's, so using them is still a gap."""
 
 import errno
-import os
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import _swegrade
 
-OPENSSL_VERSION = "OpenSSL 3.0.15 (absent from the swegrade sandbox)"
+OPENSSL_VERSION = "OpenSSL 3.0.15 (Mbed TLS stands in for it in the swegrade sandbox)"
 OPENSSL_VERSION_INFO = _OPENSSL_API_VERSION = (3, 0, 0, 15, 0)
 OPENSSL_VERSION_NUMBER = 0x300000F0
 _DEFAULT_CIPHERS = "DEFAULT"
@@ -59,7 +58,7 @@ class SSLZeroReturnError(SSLError): ...
 
 def _unsupported(*args: object, **kwargs: object) -> NoReturn:
     _swegrade.gap("module", "ssl")
-    raise SSLError(errno.ENOSYS, "TLS is not available in the swegrade sandbox")
+    raise SSLError(errno.ENOSYS, "this part of ssl is not available in the swegrade sandbox")
 
 
 def txt2obj(text: object, name: bool = False) -> "tuple[int, str, str, str]":
@@ -87,6 +86,7 @@ class _SSLContext:
     _host_flags = 0
     check_hostname = post_handshake_auth = False
     keylog_filename = sni_callback = None
+    _trusted = _identity = b""
 
     def __new__(cls, protocol: int) -> "_SSLContext":  # noqa: PYI034 (3.9 has no Self)
         self = super().__new__(cls)
@@ -96,18 +96,29 @@ class _SSLContext:
         return self
 
     def load_verify_locations(self, cafile: "str | None" = None, capath: object = None, cadata: object = None) -> None:
+        import _tls
+
         if cafile is not None:
-            os.stat(cafile)
+            self._trusted += _tls.read_pem(cafile)
+        if isinstance(cadata, str):
+            self._trusted += cadata.encode()
 
-    def load_cert_chain(self, certfile: str, keyfile: object = None, password: object = None) -> None:
-        os.stat(certfile)
-        _unsupported()
+    def load_cert_chain(self, certfile: str, keyfile: "str | None" = None, password: object = None) -> None:
+        import _tls
 
-    def _prepare_handshake(self, *settings: object) -> None:
-        """These settings show only in a handshake, which never takes place."""
+        self._identity = _tls.read_pem(certfile) + (_tls.read_pem(keyfile) if keyfile else b"")
 
-    set_default_verify_paths = set_ciphers = _set_alpn_protocols = _prepare_handshake
-    _wrap_socket = _wrap_bio = cert_store_stats = get_ca_certs = get_ciphers = session_stats = _unsupported
+    def _wrap_socket(self, sock: Any, server_side: bool, server_hostname: "str | None" = None, **_: object) -> object:
+        import _tls
+
+        _swegrade.gap("module", "ssl")
+        return _tls.Connection(self, sock, server_side, server_hostname)
+
+    def _ignore(self, *settings: object) -> None:
+        """There are no public authorities, one set of ciphers and no ALPN."""
+
+    set_default_verify_paths = set_ciphers = _set_alpn_protocols = _ignore
+    _wrap_bio = cert_store_stats = get_ca_certs = get_ciphers = session_stats = _unsupported
     load_dh_params = set_ecdh_curve = _unsupported
 
 

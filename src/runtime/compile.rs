@@ -18,7 +18,7 @@ use crate::error::{Context, Error, Result};
 use crate::store::{Bucket, Store};
 use crate::tree::File;
 
-const LIBRARIES: [&str; 6] = ["zlib", "bzip2", "xz", "sqlite", "webp", "pillow"];
+const LIBRARIES: [&str; 7] = ["zlib", "bzip2", "xz", "sqlite", "webp", "pillow", "mbedtls"];
 const ZIG_FOLDERS: [&str; 5] =
     ["include/", "libc/musl/", "libc/wasi/emmalloc/", "libc/include/generic-musl/", "libc/include/riscv32-linux-musl/"];
 /// What starting the compiler costs, in bytes of source, for the progress bar.

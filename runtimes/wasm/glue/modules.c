@@ -16,7 +16,7 @@
     X(posix) X(_posixshmem) X(_posixsubprocess) X(pwd) X(pyexpat) X(_queue) X(_random) X(resource) X(select) \
     X(_sha1) X(_sha256) X(_sha3) X(_sha512) X(_signal) X(_socket) X(_sqlite3) X(_sre) X(_stat) X(_statistics) \
     X(_struct) X(_swegrade) X(_swegrade_kdf) X(_symtable) X(syslog) X(termios) X(_thread) X(time) X(_tracemalloc) \
-    X(unicodedata) X(_weakref) X(zlib) X(_zoneinfo) X(_ast) X(_imp) X(gc) X(_string)
+    X(unicodedata) X(_weakref) X(zlib) X(_zoneinfo) X(_ast) X(_imp) X(gc) X(_string) X(_swegrade_tls) X(_testcapi)
 
 /* Pillow's Python half finds these under a prefix, since a built-in module cannot be in a package. */
 #define PILLOW(X) X(_imaging) X(_imagingmath) X(_imagingmorph) X(_webp)

@@ -20,6 +20,15 @@ fn libc_and_the_standard_modules_work() {
 }
 
 #[test]
+fn tls_works_but_is_a_gap_as_it_is_not_openssl() {
+    for python in [9, 11] {
+        let finished = run(&job(python, &["python", "checks.py"], &[("checks.py", include_str!("tls_checks.py"))]));
+        let expected = (Ending::Exited(0), ["module ssl".into()].into());
+        assert_eq!((finished.ending, finished.gaps), expected, "{}", finished.output);
+    }
+}
+
+#[test]
 fn what_we_lack_raises_and_is_a_gap() {
     let cases = [
         ("import ctypes; ctypes.CDLL('libc.so.6')", "OSError", "module ctypes"),

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use serde::Serialize;
 
 use crate::backend::wasm::BEHAVIOUR_VERSION;
 use crate::dataset::Task;
-use crate::env::Environment;
+use crate::env::{Environment, PythonVersion};
 use crate::error::{Error, Result};
 use crate::report::terminal::inert;
 use crate::store::{Bucket, Store};
@@ -132,8 +133,11 @@ impl Calibrations {
 
     /// A damaged entry reads as none, and is measured again.
     pub(super) fn measured_here(&self, key: &Key) -> Option<Calibration> {
-        let entry = self.store.read(Bucket::Calibrations, &key.name())?;
-        Table::parse(str::from_utf8(&entry).ok()?, "").ok()?.get(key).cloned()
+        [true, false].into_iter().find_map(|gold_resolves| {
+            let entry = self.store.read(Bucket::Calibrations, &entry_name(key, gold_resolves))?;
+            let table = Table::parse(str::from_utf8(&entry).ok()?, "").ok()?;
+            table.get(key).filter(|found| found.gold_resolves == gold_resolves).cloned()
+        })
     }
 
     /// Gold's cost by the shipped table, even if that row is out of date. Good enough to order work by.
@@ -148,12 +152,21 @@ impl Calibrations {
         }
         let mut table = Table::default();
         table.insert(instance_id, key, calibration);
-        self.store.write(Bucket::Calibrations, &key.name(), table.render().as_bytes()).map(drop)
+        _ = fs_err::remove_file(self.store.path(Bucket::Calibrations, &entry_name(key, !calibration.gold_resolves)));
+        let name = entry_name(key, calibration.gold_resolves);
+        self.store.write(Bucket::Calibrations, &name, table.render().as_bytes()).map(drop)
     }
 
     pub(super) fn gold_log(&self, key: &Key) -> Option<PathBuf> {
         Some(self.store.path(Bucket::Calibrations, &log_name(key))).filter(|path| path.exists())
     }
+}
+
+/// A failure is remembered only for these runtimes, since later ones may have what gold lacked.
+fn entry_name(key: &Key, gold_resolves: bool) -> String {
+    static RUNTIMES: LazyLock<blake3::Hash> =
+        LazyLock::new(|| blake3::hash(crate::runtime::identity(PythonVersion(9)).as_bytes()));
+    if gold_resolves { key.name() } else { format!("{}-{}", key.name(), &RUNTIMES.to_hex()[..16]) }
 }
 
 fn log_name(key: &Key) -> String {
@@ -189,6 +202,20 @@ mod tests {
         assert_eq!(table.get(&key("t", 2)), None);
         table.insert("a", &key("t", 2), &failing());
         assert_eq!((table.0.len(), table.get(&key("t", 2))), (1, Some(&failing())));
+    }
+
+    #[test]
+    fn a_failure_on_other_runtimes_is_measured_again() {
+        let cache = tempfile::tempdir().unwrap();
+        let calibrations = Calibrations::open(&Store::open(Some(cache.path().into()), true).unwrap()).unwrap();
+        let (key, resolving) = (key("t", 1), Calibration { gold_resolves: true, ..failing() });
+        for calibration in [resolving, failing()] {
+            calibrations.save("a", &key, &calibration, "log").unwrap();
+            assert_eq!(calibrations.get(&key), Some(calibration));
+        }
+        let path = |name: &str| calibrations.store.path(Bucket::Calibrations, name);
+        fs_err::rename(path(&entry_name(&key, false)), path(&key.name())).unwrap();
+        assert_eq!(calibrations.get(&key), None);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use wasmtime::{Config, Engine, InstancePre, Module};
 use super::kernel::Program;
 use super::machine::{self, Guest};
 use super::{memory, rewrite};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::store::{Bucket, Store};
 
 /// Raise when `rewrite` changes what it produces.
@@ -18,6 +18,8 @@ const REWRITE_VERSION: u32 = 1;
 /// Native frames vary by target, so this is far more than Python's recursion limit lets a guest use.
 const WASM_STACK: usize = 64 << 20;
 const HOST_STACK: usize = 4 << 20;
+/// For checking that results do not depend on the machine code.
+const TARGET_VARIABLE: &str = "SWEGRADE_WASM_TARGET";
 
 /// Names a compiled runtime in the cache.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,6 +56,12 @@ fn engine() -> Result<Engine> {
         .table_lazy_init(false)
         .native_unwind_info(cfg!(windows))
         .generate_address_map(false);
+    // Naming a target also keeps Cranelift from using what this processor has beyond that target's baseline.
+    if let Some(target) = std::env::var(TARGET_VARIABLE).ok().filter(|target| !target.is_empty()) {
+        config.target(&target).map_err(|error| {
+            Error::input(format!("{TARGET_VARIABLE} is {target:?}: {error}; unset it, or name a target triple"))
+        })?;
+    }
     Engine::new(&config).context("starting wasmtime")
 }
 

@@ -9,7 +9,7 @@ import _swegrade_tls
 
 _ssl: Any = __import__("_ssl")  # Ours, which typeshed does not describe.
 
-# A service that stands in for a public host can have no certificate from a public authority, so all clients trust these.
+# No public authority certifies a service that stands in for a public host, so all clients trust these.
 STAND_INS = "/var/tmp/.stand-ins.pem"
 
 _WANTS_TO_READ = -0x6900

@@ -1,12 +1,13 @@
 //! The settings of a grader.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::{Grader, SERVES_WORKERS, Task};
 use crate::backend::Backend;
+use crate::backend::limits::default_workers;
+use crate::backend::oci::DEFAULT_IMAGE_BUDGET;
 use crate::backend::wasm::Wasm;
 use crate::dataset;
 use crate::error::{Error, Result};
@@ -79,6 +80,18 @@ impl Builder {
         self
     }
 
+    /// Check each answer that resolves for tampering with the tests, and fail it if it does.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.options.strict = strict;
+        self
+    }
+
+    /// Run only as many tests as the verdict needs, which leaves the output and the failed tests partial.
+    pub fn fast(mut self, fast: bool) -> Self {
+        self.options.fast = fast;
+        self
+    }
+
     /// Run the tests even when an equal run is cached.
     pub fn no_cache(mut self, no_cache: bool) -> Self {
         self.options.no_cache = no_cache;
@@ -117,12 +130,12 @@ impl Builder {
             let calibrations = Calibrations::open(&store)?;
             let tasks = dataset::load(&store, &dataset, &split)?.tasks.into_iter();
             let cases: Vec<_> = tasks.map(|task| Arc::new(Case::new(task, &calibrations))).collect();
-            let workers = workers.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
             let sandbox = Arc::new(Wasm::new(store.clone(), !options.no_cache));
-            let mut bench = Bench::new(store, sandbox, workers, Events::new(|_| {}))?;
-            if let Some(backend) = backend {
-                bench = bench.with_containers(backend);
-            }
+            let bench = Bench::new(store, sandbox, workers.unwrap_or_else(default_workers), Events::new(|_| {}))?;
+            let bench = match backend {
+                Some(backend) => bench.with_containers(backend),
+                None => bench.with_engine(DEFAULT_IMAGE_BUDGET),
+            };
             let live = Arc::new(Live::new(bench, &cases, options));
             Ok(Grader { live, tasks: cases.into_iter().map(Task).collect() })
         })

@@ -1,13 +1,19 @@
-//! `swegrade cache`: where it is, how large it is, and emptying it.
+//! `swegrade cache`: where it is, how large it is, moving it and making it smaller.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indicatif::DecimalBytes;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Globals, Status, print};
+use super::selection::Selection;
+use super::session::Session;
+use super::{Globals, Status, print, say};
+use crate::backend::limits::size;
+use crate::bundle::prune::{folders, part, prune, usage};
+use crate::bundle::{self, Request};
 use crate::error::Result;
-use crate::report::terminal::{columns, inert};
+use crate::report::terminal::{columns, counted, inert};
+use crate::run::{Calibrations, blocking};
 use crate::store::{Bucket, Store};
 
 const EXAMPLES: &str = "\
@@ -15,7 +21,10 @@ Examples:
   cd \"$(swegrade cache dir)\"
   swegrade cache size
   swegrade cache clean executions      Forget the cached test runs, and keep the rest
-  swegrade cache clean                 Remove everything; it is fetched and built again on next use";
+  swegrade cache clean                 Remove everything; it is fetched and built again on next use
+  swegrade cache prune --max-size 2G
+  swegrade cache export verified --only wasm -o verified.bundle
+  swegrade cache import verified.bundle      Then `run` works with --offline";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -39,6 +48,34 @@ enum Action {
         #[arg(value_name = "PART", value_parser = Bucket::ALL.map(part))]
         parts: Vec<String>,
     },
+    /// Remove what is least missed, until the cache fits a size
+    #[command(after_help = EXAMPLES)]
+    Prune {
+        /// Such as 500M or 2G
+        #[arg(long, value_name = "SIZE", value_parser = size)]
+        max_size: u64,
+    },
+    /// Write one file with all that some tasks need, fetching and building it first
+    #[command(after_help = EXAMPLES)]
+    Export {
+        #[command(flatten)]
+        selection: Selection,
+        /// Add the runtimes that these tasks do not need
+        #[arg(long)]
+        all_runtimes: bool,
+        /// The bundle to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Check a bundle, and add it to the cache
+    #[command(after_help = EXAMPLES)]
+    Import {
+        /// A file that `cache export` wrote
+        bundle: PathBuf,
+        /// Refuse any file but the one with this checksum, which `cache export` prints
+        #[arg(long, value_name = "HEX")]
+        sha256: Option<String>,
+    },
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
@@ -51,7 +88,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         Action::Size => {
             let mut sizes = Vec::new();
             for name in Bucket::ALL.map(part) {
-                sizes.push((name, folders(&store, name)?.iter().map(|folder| size(folder)).sum::<u64>()));
+                sizes.push((name, folders(&store, name)?.iter().map(|folder| usage(folder).0).sum::<u64>()));
             }
             sizes.push(("total", sizes.iter().map(|(_, bytes)| bytes).sum()));
             let rows: Vec<_> =
@@ -64,41 +101,48 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
                 Bucket::ALL.map(part).into_iter().filter(|name| parts.is_empty() || parts.iter().any(|it| it == name))
             {
                 for folder in folders(&store, name)? {
-                    freed += size(&folder);
+                    freed += usage(&folder).0;
                     fs_err::remove_dir_all(folder)?;
                 }
             }
             (json!({ "freed": freed }), format!("Freed {}.\n", DecimalBytes(freed)))
         }
-    };
-    print(&if globals.json { format!("{json}\n") } else { text })?;
-    Ok(Status::Done)
-}
-
-/// The bucket's name without its version.
-fn part(bucket: Bucket) -> &'static str {
-    bucket.folder().rsplit_once("-v").map_or(bucket.folder(), |(name, _)| name)
-}
-
-/// The part's folders of every version, and nothing else: `--cache-dir` may name a folder with other things in it.
-fn folders(store: &Store, part: &str) -> Result<Vec<PathBuf>> {
-    let mut folders = Vec::new();
-    for entry in fs_err::read_dir(store.root())? {
-        let entry = entry?;
-        let name = entry.file_name();
-        let version = name.to_str().and_then(|name| name.strip_prefix(part)?.strip_prefix("-v")?.parse::<u32>().ok());
-        folders.extend(version.map(|_| entry.path()));
-    }
-    Ok(folders)
-}
-
-/// Another process may be changing the cache, so what cannot be read counts as nothing.
-fn size(path: &Path) -> u64 {
-    match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => {
-            fs_err::read_dir(path).into_iter().flatten().flatten().map(|it| size(&it.path())).sum()
+        Action::Prune { max_size } => {
+            let (freed, left) = prune(&store, max_size)?;
+            let text = format!("Freed {}, which leaves {}.\n", DecimalBytes(freed), DecimalBytes(left));
+            (json!({ "freed": freed, "left": left }), text)
         }
-        Ok(found) => found.len(),
-        Err(_) => 0,
-    }
+        Action::Export { selection, all_runtimes, output } => return export(selection, all_runtimes, output, globals),
+        Action::Import { bundle, sha256 } => return import(bundle, sha256, globals),
+    };
+    answer(&json, &text, globals)
+}
+
+fn export(selection: Selection, all_runtimes: bool, file: PathBuf, globals: &Globals) -> Result<Status> {
+    let (session, name) = (Session::new(globals, false)?, inert(&file.to_string_lossy()));
+    // The machines that import it will not know what this one has calibrated.
+    let choose =
+        move |store: &Store| selection.choose_by(&Calibrations::shipped()?, &selection.load(store)?.tasks, None);
+    let work = async { bundle::export(session.bench(None, true)?, Request { choose, all_runtimes, file }).await };
+    session.run(work, |made| {
+        let (size, tasks) = (DecimalBytes(made.bytes), counted(made.tasks, "task"));
+        answer(&json!(made), &format!("Wrote {name}: {size} for {tasks}.\nSHA-256: {}\n", made.sha256), globals)
+    })
+}
+
+fn import(file: PathBuf, sha256: Option<String>, globals: &Globals) -> Result<Status> {
+    let session = Session::new(globals, false)?;
+    let store = session.store.clone();
+    session.run(blocking(move || bundle::import(&store, &file, sha256.as_deref())), |taken| {
+        if taken.swegrade != env!("CARGO_PKG_VERSION") {
+            let version = inert(&taken.swegrade);
+            say(&format!("The bundle is from swegrade {version}, so it may lack what this version needs."));
+        }
+        answer(&json!(taken), &format!("Imported {}.\n", counted(taken.members, "file")), globals)
+    })
+}
+
+fn answer(json: &Value, text: &str, globals: &Globals) -> Result<Status> {
+    print(&if globals.json { format!("{json}\n") } else { text.to_owned() })?;
+    Ok(Status::Done)
 }

@@ -1,0 +1,6 @@
+"""A stand-in for `python -m swebench.harness.run_evaluation`, with the same flags."""
+
+from swegrade._binary import become_binary
+
+if __name__ == "__main__":
+    become_binary("run_evaluation")

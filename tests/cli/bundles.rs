@@ -1,0 +1,40 @@
+//! `cache export`, `import` and `prune`.
+
+use super::*;
+
+#[test]
+fn a_shard_runs_offline_from_a_bundle_in_an_empty_cache() {
+    let desk = Desk::new();
+    let made = json_lines(&desk.run("cache export sample -o out/sample.bundle --json", 0).stdout).remove(0);
+    let sizes = || json_lines(&desk.run("cache size --json --cache-dir fresh", 0).stdout).remove(0);
+    desk.run("cache import out/sample.bundle --cache-dir fresh --sha256 0", 2);
+    assert_eq!(sizes()["total"], 0);
+    desk.run(&format!("cache import out/sample.bundle --cache-dir fresh --sha256 {}", made["sha256"]), 0);
+    let imported = sizes();
+    for part in ["compiled", "executions", "calibrations", "downloads"] {
+        assert_eq!(imported[part], 0, "{part}");
+    }
+
+    desk.run("run sample --run-id usual", 0);
+    desk.run("run sample --run-id fresh --shard 1/1 --cache-dir fresh --offline", 0);
+    let digests = |run_id| desk.results(run_id).iter().map(|result| result["digest"].clone()).collect::<Vec<_>>();
+    assert_eq!(digests("fresh.shard-1-of-1"), digests("usual"));
+    let (used, bytecode) = (sizes(), |sizes: &Value| sizes["bytecode"].as_u64().unwrap());
+    assert!(bytecode(&used) < bytecode(&imported) * 11 / 10, "the bundle's bytecode serves: {imported} {used}");
+
+    let limit = used["total"].as_u64().unwrap() - bytecode(&used) / 2;
+    desk.run(&format!("cache prune --max-size {limit} --cache-dir fresh"), 0);
+    let pruned = sizes();
+    assert!(pruned["total"].as_u64().unwrap() <= limit && pruned["executions"] == 0, "{pruned}");
+    desk.run(&format!("run sample --gold -i {TASK} --cache-dir fresh --offline"), 0);
+}
+
+#[test]
+fn an_export_that_fails_leaves_no_file() {
+    let desk = Desk::new();
+    assert_has(&desk.run("cache export sample -o out/b --cache-dir empty --offline", 1).stderr, "--offline");
+    assert_eq!(fs_err::read_dir(desk.path("out")).unwrap().count(), 0);
+    assert_has(&desk.run("cache export sample -o out", 2).stderr, "not a regular file");
+    desk.write("notes.txt", "prose");
+    assert_has(&desk.run("cache import notes.txt", 2).stderr, "notes.txt: not a bundle");
+}

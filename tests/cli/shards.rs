@@ -33,9 +33,10 @@ fn merged_shards_are_the_unsharded_run_even_if_some_are_empty_or_doubled() {
     for file in ["sample-model.r.json", &format!("{RUNS}/r/sample-model/{TASK}/test_output.txt")] {
         assert_eq!(desk.read(&format!("merged/{file}")), desk.read(file));
     }
-    // Merging is repeatable, also among the shards, and what it makes can be resumed and reported.
+    // Merging is repeatable, also among the shards, and what it makes can be verified, resumed and reported.
     desk.run("merge shards --out shards", 0);
     desk.run("merge shards --out shards", 0);
+    desk.run("verify merged", 0);
     assert_has(&desk.run("run sample --run-id r --out merged", 0).stderr, "keeping 5 results");
     assert!(!desk.run("report merged", 0).stdout.contains("subset"));
     assert_has(&desk.run("merge shards", 2).stderr, "is a run already");

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::selection::Selection;
 use super::session::Session;
+use super::sharding::{Choice, Share};
 use crate::answer::{self, Answer};
 use crate::dataset::{Dataset, Task};
 use crate::error::{Context, Error, Result};
@@ -15,6 +16,7 @@ use crate::model::Generator;
 use crate::report::official::{self, Submission, Summary};
 use crate::report::terminal::counted;
 use crate::run::{self, BackendKind, Case, Events, Failure, Job, Options, Outcome, Patch, RunFolder, blocking};
+use crate::shard::Shard;
 
 #[derive(Clone)]
 pub enum Answers {
@@ -60,6 +62,7 @@ impl Answers {
 
 pub struct Evaluation {
     pub selection: Selection,
+    pub shard: Option<Shard>,
     pub answers: Answers,
     pub options: Options,
     pub workers: Option<u16>,
@@ -86,22 +89,17 @@ struct Inputs {
     dataset: Dataset,
     cases: Vec<Arc<Case>>,
     given: Option<Vec<Answer>>,
-}
-
-impl Inputs {
-    fn has_answers(&self) -> bool {
-        let selected: HashSet<_> = self.cases.iter().map(|case| &case.task.instance_id).collect();
-        self.given.as_ref().is_none_or(|given| given.iter().any(|answer| selected.contains(&answer.instance_id)))
-    }
+    share: Share,
 }
 
 impl Evaluation {
     pub async fn run(&self, session: &Session) -> Result<Finished> {
-        let inputs = self.read_inputs(session).await?;
-        if !self.allow_no_answers && !inputs.has_answers() {
+        let mut inputs = self.read_inputs(session).await?;
+        if !self.allow_no_answers && !inputs.share.has_answers {
             return Err(Error::input("none of the selected tasks has an answer; see `swegrade list DATASET -p FILE`"));
         }
         let run_id = self.run_id.clone().unwrap_or_else(|| self.default_run_id(&inputs));
+        let run_id = inputs.share.name(run_id, self.options.only);
         let folder = RunFolder::open(&self.out, &run_id)?;
         fs_err::create_dir_all(&self.summary_dir).map_err(Error::input)?;
         let jobs = self.jobs(&inputs, &folder)?;
@@ -123,6 +121,10 @@ impl Evaluation {
             run::batch::grade_all(&bench, &folder, &jobs, &self.options, asking).await?
         };
         merge_table()?;
+        if self.options.only.is_some() {
+            // Calibration may have taken tasks out.
+            self.write_inputs(&folder, &inputs, &jobs)?;
+        }
         Ok(Finished {
             unanswered: self.unanswered(&inputs, &jobs).len(),
             summaries: self.write_summaries(&folder, &run_id, &inputs, &outcomes)?,
@@ -134,13 +136,13 @@ impl Evaluation {
     async fn read_inputs(&self, session: &Session) -> Result<Inputs> {
         let (selection, answers) = (self.selection.clone(), self.answers.clone());
         let (store, events) = (session.store.clone(), session.events.clone());
+        let (shard, backend) = (self.shard, self.options.backend);
         blocking(move || {
             let dataset = selection.load(&store)?;
             let given = answers.read(&dataset.tasks, &events)?;
-            let answered: Option<HashSet<_>> =
-                given.as_ref().map(|given| given.iter().map(|answer| answer.instance_id.as_str()).collect());
-            let cases = selection.choose(&store, &dataset.tasks, answered.as_ref())?;
-            Ok(Inputs { dataset, cases, given })
+            let choice = Choice { selection: &selection, answers: &answers, given: given.as_deref(), backend, shard };
+            let (cases, share) = choice.make(&store, &dataset.tasks, &events)?;
+            Ok(Inputs { dataset, cases, given, share })
         })
         .await
     }
@@ -206,6 +208,7 @@ impl Evaluation {
             "strict": self.options.strict,
             "fast": self.options.fast,
             "unanswered_ids": self.unanswered(inputs, jobs),
+            "part": inputs.share.part(&self.selected(inputs), jobs),
         });
         crate::verify::inputs::write(folder, record, jobs, &self.options)
     }
@@ -222,25 +225,35 @@ impl Evaluation {
         if matches!(self.answers, Answers::Gold) {
             submissions.retain(|submission| selected.contains(&submission.instance_id));
         }
-        // A summary has room for one answer to a task. Only where models meet on a task does each need its own.
-        let tasks: HashSet<_> = submissions.iter().map(|submission| submission.instance_id).collect();
-        let only_model = submissions.first().filter(|_| tasks.len() == submissions.len()).map(|first| first.model);
-        let mut by_model = BTreeMap::<_, Vec<_>>::new();
-        for submission in &submissions {
-            by_model.entry(only_model.unwrap_or(submission.model)).or_default().push(submission);
-        }
-        let dir = cap_std::fs::Dir::open_ambient_dir(&self.summary_dir, cap_std::ambient_authority())
-            .context(self.summary_dir.display())?;
-        let write = |(model, submissions): (&str, Vec<_>)| {
-            let summary = Summary::of(folder, &selected, &submissions);
-            let name = format!("{}.{run_id}.json", run::file_name(model));
-            let path =
-                if self.summary_dir == Path::new(".") { name.clone().into() } else { self.summary_dir.join(&name) };
-            dir.write(name, summary.json()).context(format_args!("writing {}", path.display()))?;
-            Ok((path, summary.closing_lines()))
-        };
-        by_model.into_iter().map(write).collect()
+        write_summaries(folder, run_id, &self.summary_dir, &selected, &submissions)
     }
+}
+
+/// Writes the official summaries, and gives each one's path and closing lines.
+pub fn write_summaries(
+    folder: &RunFolder,
+    run_id: &str,
+    summary_dir: &Path,
+    selected: &[&str],
+    submissions: &[Submission],
+) -> Result<Vec<(PathBuf, String)>> {
+    // A summary has room for one answer to a task. Only where models meet on a task does each need its own.
+    let tasks: HashSet<_> = submissions.iter().map(|submission| submission.instance_id).collect();
+    let only_model = submissions.first().filter(|_| tasks.len() == submissions.len()).map(|first| first.model);
+    let mut by_model = BTreeMap::<_, Vec<_>>::new();
+    for submission in submissions {
+        by_model.entry(only_model.unwrap_or(submission.model)).or_default().push(submission);
+    }
+    let dir =
+        cap_std::fs::Dir::open_ambient_dir(summary_dir, cap_std::ambient_authority()).context(summary_dir.display())?;
+    let write = |(model, submissions): (&str, Vec<_>)| {
+        let summary = Summary::of(folder, selected, &submissions);
+        let name = format!("{}.{run_id}.json", run::file_name(model));
+        let path = if summary_dir == Path::new(".") { name.clone().into() } else { summary_dir.join(&name) };
+        dir.write(name, summary.json()).context(format_args!("writing {}", path.display()))?;
+        Ok((path, summary.closing_lines()))
+    };
+    by_model.into_iter().map(write).collect()
 }
 
 /// Each model's first answer to each task.

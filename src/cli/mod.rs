@@ -9,14 +9,17 @@ mod display;
 mod doctor;
 mod evaluation;
 mod fetch;
+mod gate;
 mod images;
 mod list;
+mod merge;
 mod report;
 mod run;
 mod run_evaluation;
 mod select;
 mod selection;
 mod session;
+mod sharding;
 mod show;
 mod stream;
 mod summary;
@@ -40,7 +43,7 @@ Examples:
   swegrade show INSTANCE_ID                    See why one failed
 
 Exit status: 0 when every selected task got a verdict, whatever the score; 1 when some could not be graded; \
-2 for bad usage or input; 130 when interrupted.";
+2 for bad usage or input; 3 when the score is below --fail-under; 130 when interrupted.";
 
 /// Grades SWE-bench patches in a deterministic sandbox, with no Docker
 #[derive(Parser)]
@@ -71,11 +74,13 @@ enum Command {
     Select(select::Args),
     /// Run a finished run again, and compare the results
     Verify(verify::Args),
+    /// Join shards into one run
+    Merge(merge::Args),
     /// Find faulty tasks, and resolved patches that break other tests
     Audit(audit::Args),
     /// Build container images on this machine, list them or remove them
     Images(images::Args),
-    /// Find, measure or empty the cache
+    /// Measure, prune, empty, export or import the cache
     Cache(cache::Args),
     /// Check that this machine is ready
     Doctor(doctor::Args),
@@ -126,6 +131,8 @@ enum Status {
     /// Something could not be graded, or the command met trouble that is not the user's.
     Incomplete = 1,
     BadInput = 2,
+    /// The score is below `--fail-under`.
+    Under = 3,
     Interrupted = 130,
 }
 
@@ -141,6 +148,7 @@ pub fn main() -> ExitCode {
         Command::Compare(args) => compare::run(args, &globals),
         Command::Select(args) => select::run(args, &globals),
         Command::Verify(args) => verify::run(args, &globals),
+        Command::Merge(args) => merge::run(args, &globals),
         Command::Audit(args) => audit::run(args, &globals),
         Command::Images(args) => images::run(args, &globals),
         Command::Cache(args) => cache::run(args, &globals),

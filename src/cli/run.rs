@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::evaluation::{Answers, Evaluation};
+use super::gate::Gate;
 use super::selection::Selection;
 use super::session::Session;
 use super::{Globals, Status, positive, print, say, stream, summary};
 use crate::backend::{Conditions, Limits};
 use crate::error::{Error, Result};
 use crate::run::{BackendKind, Options, Timeout};
+use crate::shard::Shard;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,6 +26,9 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Only this machine's share of the work: I/N, or auto to ask GitLab, Slurm, Buildkite or CircleCI
+    #[arg(long, value_name = "I/N", value_parser = Shard::from_argument, conflicts_with = "fail_under")]
+    shard: Option<Shard>,
     /// Grade the answers in this file or folder, with `gold` the reference patches, or with `-` a stream on stdin
     #[arg(short, long, value_name = "FILE", group = "answers", help_heading = "Answers")]
     predictions: Option<PathBuf>,
@@ -81,6 +86,8 @@ pub struct Args {
     #[arg(long, help_heading = "Output")]
     keep_logs: bool,
     #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
     limits: Limits,
     /// Merge the tasks' calibrations for --fast into this table
     #[arg(long, value_name = "FILE", requires = "fast", help_heading = "Output")]
@@ -102,6 +109,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     if args.fast_table.is_some() && streams {
         return Err(Error::input("a stream does not write --fast-table; run --gold --fast --fast-table FILE instead"));
     }
+    if streams && (args.shard.is_some() || args.gate.fail_under.is_some()) {
+        return Err(Error::input("a stream has no whole to split or to score; drop --shard and --fail-under"));
+    }
     let answers = match (args.predictions, args.model) {
         (Some(path), _) if args.attempts => Answers::Attempts(path),
         (Some(path), _) => Answers::at(path),
@@ -122,6 +132,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let only = args.selection.only;
     let evaluation = Evaluation {
         selection: args.selection,
+        shard: args.shard,
         answers,
         options: Options {
             backend,
@@ -152,10 +163,6 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         } else {
             print(&text)?;
         }
-        Ok(if finished.outcomes.iter().all(|outcome| outcome.has_verdict()) {
-            Status::Done
-        } else {
-            Status::Incomplete
-        })
+        Ok(args.gate.status(&finished))
     })
 }

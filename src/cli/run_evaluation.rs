@@ -101,6 +101,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             split: args.split,
             only: None,
         },
+        shard: None,
         answers: Answers::at(args.predictions_path),
         options: Options {
             timeout: args.timeout,

@@ -220,6 +220,7 @@ impl Args {
 
     async fn grade(&self, session: &Session, run_id: &str, folder: &Path) -> Result<Vec<Outcome>> {
         let evaluation = Evaluation {
+            shard: None,
             selection: self.selection.clone(),
             answers: Answers::File(folder.join(PREDICTIONS)),
             options: Options { only: self.selection.only, timeout: self.timeout, ..Options::default() },

@@ -38,16 +38,24 @@ impl Selection {
 
     /// The chosen tasks, in the dataset's order. `--only` keeps those that are not calibrated yet.
     pub fn choose(&self, store: &Store, tasks: &[Task], answered: Option<&HashSet<&str>>) -> Result<Vec<Arc<Case>>> {
+        self.choose_by(&Calibrations::open(store)?, tasks, answered)
+    }
+
+    pub fn choose_by(
+        &self,
+        calibrations: &Calibrations,
+        tasks: &[Task],
+        answered: Option<&HashSet<&str>>,
+    ) -> Result<Vec<Arc<Case>>> {
         self.refuse_unknown("task", &self.instances, tasks.iter().map(|task| task.instance_id.as_str()).collect())?;
         self.refuse_unknown("repository", &self.repos, tasks.iter().map(|task| task.repo.as_str()).collect())?;
-        let calibrations = Calibrations::open(store)?;
         let admits = |wanted: &[String], name: &String| wanted.is_empty() || wanted.contains(name);
         let answered = answered.filter(|_| self.limit.is_some());
         let cases: Vec<_> = tasks
             .iter()
             .filter(|task| admits(&self.instances, &task.instance_id) && admits(&self.repos, &task.repo))
             .filter(|task| answered.is_none_or(|ids| ids.contains(task.instance_id.as_str())))
-            .map(|task| Arc::new(Case::new(task.clone(), &calibrations)))
+            .map(|task| Arc::new(Case::new(task.clone(), calibrations)))
             .filter(|case| case.may_be_routed_to(self.only))
             .take(self.limit.map_or(usize::MAX, NonZeroUsize::get))
             .collect();

@@ -118,13 +118,18 @@ fn render_row(Row { instance_id, key, calibration }: &Row) -> String {
 
 /// All that is known: what this machine measured, and behind it the table in the binary.
 pub struct Calibrations {
-    store: Store,
+    store: Option<Store>,
     shipped: Table,
 }
 
 impl Calibrations {
     pub fn open(store: &Store) -> Result<Self> {
-        Ok(Self { store: store.clone(), shipped: Table::parse(SHIPPED, "the built-in calibration table")? })
+        Ok(Self { store: Some(store.clone()), ..Self::shipped()? })
+    }
+
+    /// Only what every machine knows.
+    pub fn shipped() -> Result<Self> {
+        Ok(Self { store: None, shipped: Table::parse(SHIPPED, "the built-in calibration table")? })
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<Calibration> {
@@ -134,7 +139,7 @@ impl Calibrations {
     /// A damaged entry reads as none, and is measured again.
     pub(super) fn measured_here(&self, key: &Key) -> Option<Calibration> {
         [true, false].into_iter().find_map(|gold_resolves| {
-            let entry = self.store.read(Bucket::Calibrations, &entry_name(key, gold_resolves))?;
+            let entry = self.store.as_ref()?.read(Bucket::Calibrations, &entry_name(key, gold_resolves))?;
             let table = Table::parse(str::from_utf8(&entry).ok()?, "").ok()?;
             table.get(key).filter(|found| found.gold_resolves == gold_resolves).cloned()
         })
@@ -147,18 +152,19 @@ impl Calibrations {
 
     /// Keeps gold's log only if it failed, when it is the evidence for what the sandbox lacks.
     pub(super) fn save(&self, instance_id: &str, key: &Key, calibration: &Calibration, gold_log: &str) -> Result<()> {
+        let Some(store) = &self.store else { return Ok(()) };
         if !calibration.gold_resolves {
-            self.store.write(Bucket::Calibrations, &log_name(key), gold_log.as_bytes())?;
+            store.write(Bucket::Calibrations, &log_name(key), gold_log.as_bytes())?;
         }
         let mut table = Table::default();
         table.insert(instance_id, key, calibration);
-        _ = fs_err::remove_file(self.store.path(Bucket::Calibrations, &entry_name(key, !calibration.gold_resolves)));
+        _ = fs_err::remove_file(store.path(Bucket::Calibrations, &entry_name(key, !calibration.gold_resolves)));
         let name = entry_name(key, calibration.gold_resolves);
-        self.store.write(Bucket::Calibrations, &name, table.render().as_bytes()).map(drop)
+        store.write(Bucket::Calibrations, &name, table.render().as_bytes()).map(drop)
     }
 
     pub(super) fn gold_log(&self, key: &Key) -> Option<PathBuf> {
-        Some(self.store.path(Bucket::Calibrations, &log_name(key))).filter(|path| path.exists())
+        Some(self.store.as_ref()?.path(Bucket::Calibrations, &log_name(key))).filter(|path| path.exists())
     }
 }
 

@@ -109,7 +109,7 @@ impl RunFolder {
     }
 
     /// Removes these files of `dir`, and `dir` too if that empties it.
-    pub(super) fn clear(&self, dir: &str, files: &[&str]) -> Result<()> {
+    pub fn clear(&self, dir: &str, files: &[&str]) -> Result<()> {
         for path in files.iter().map(|file| format!("{dir}/{file}")) {
             match self.dir.remove_file(&path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}

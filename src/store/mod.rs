@@ -23,6 +23,7 @@ pub use self::download::download;
 pub use self::http::{async_http_client, http_client, with_causes};
 pub use self::repository::{commit_source, fetch_commits};
 pub use self::unpack::unpack;
+use crate::bundle::Witness;
 use crate::error::{Context, Error, Result};
 use crate::progress::Progress;
 use crate::tree::Files;
@@ -99,6 +100,7 @@ pub struct Store {
     pub offline: bool,
     pub mirrors: Option<PathBuf>,
     pub progress: Progress,
+    pub witness: Witness,
 }
 
 impl Store {
@@ -113,7 +115,14 @@ impl Store {
         };
         fs_err::create_dir_all(&root).context("making the cache folder; pass another --cache-dir")?;
         let dir = cap_std::fs::Dir::open_ambient_dir(&root, cap_std::ambient_authority()).context(root.display())?;
-        Ok(Self { root, dir: Arc::new(dir), offline, mirrors: None, progress: Progress::default() })
+        Ok(Self {
+            root,
+            dir: Arc::new(dir),
+            offline,
+            mirrors: None,
+            progress: Progress::default(),
+            witness: Witness::default(),
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -121,10 +130,12 @@ impl Store {
     }
 
     pub fn path(&self, bucket: Bucket, name: &str) -> PathBuf {
+        self.witness.saw(bucket, name);
         self.root.join(bucket.folder()).join(name)
     }
 
     pub fn read(&self, bucket: Bucket, name: &str) -> Option<Vec<u8>> {
+        self.witness.saw(bucket, name);
         self.dir.read(Path::new(bucket.folder()).join(name)).ok()
     }
 

@@ -1,13 +1,16 @@
 //! The real binary, as a user runs it. It uses the user's own cache, so that each runtime is built once.
 
 mod audit;
+mod bundles;
 mod drop_in;
 mod grading;
 mod limits;
 mod model;
+mod python;
 #[cfg(unix)]
 mod resume;
 mod select;
+mod shards;
 mod stream;
 mod testing;
 mod usage;

@@ -6,6 +6,9 @@ mod answer;
 mod api;
 mod audit;
 mod backend;
+#[cfg(feature = "benchmarks")]
+#[doc(hidden)]
+pub mod benchmarks;
 mod bundle;
 mod cli;
 mod dataset;

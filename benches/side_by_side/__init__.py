@@ -1,0 +1,1 @@
+"""Times swegrade, the official harness and the bare test command on the same tasks."""

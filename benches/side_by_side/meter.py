@@ -1,0 +1,68 @@
+"""Running a command, and measuring what it costs the machine."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import psutil
+
+SAMPLE_SECONDS = 0.05
+
+
+@dataclass
+class Measurement:
+    """CPU and memory are the whole machine's, since a container is no child of ours. So it must be otherwise idle."""
+
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    peak_bytes: int = 0
+    # The resident memory of the command and its children alone, which counts mapped files too.
+    own_peak_bytes: int = 0
+    resolved: dict[str, bool] = field(default_factory=dict)
+    task_seconds: dict[str, float] = field(default_factory=dict)
+
+
+def _busy_seconds() -> float:
+    times = psutil.cpu_times()
+    return float(times.user + times.nice + times.system)
+
+
+def _resident_bytes(root: psutil.Process) -> int:
+    try:
+        return sum(process.memory_info().rss for process in [root, *root.children(recursive=True)])
+    except psutil.Error:
+        return 0
+
+
+def measure(command: Sequence[str], folder: Path, statuses: Sequence[int] = (0,), script: str = "") -> Measurement:
+    """Runs `command` in `folder`, with `script` as its input and its output in `output.txt` there."""
+    folder.mkdir(parents=True)
+    (folder / "input.txt").write_text(script)
+    result, available, busy = Measurement(), psutil.virtual_memory().available, _busy_seconds()
+    with (folder / "input.txt").open() as given, (folder / "output.txt").open("w") as output:
+        start = time.monotonic()
+        process = psutil.Popen(command, cwd=folder, stdin=given, stdout=output, stderr=subprocess.STDOUT)
+        while True:
+            try:
+                status = process.wait(SAMPLE_SECONDS)
+                break
+            except psutil.TimeoutExpired:
+                result.peak_bytes = max(result.peak_bytes, available - psutil.virtual_memory().available)
+                result.own_peak_bytes = max(result.own_peak_bytes, _resident_bytes(process))
+    result.seconds, result.cpu_seconds = time.monotonic() - start, _busy_seconds() - busy
+    if status not in statuses:
+        raise SystemExit(f"{command[0]} exited with {status}; see {folder / 'output.txt'}")
+    return result
+
+
+def once(folder: Path, work: Callable[[Path], Measurement]) -> Measurement:
+    """What `work` gave in `folder`, doing it only if it has not finished before."""
+    saved = folder.with_name(folder.name + ".json")
+    if not saved.exists():
+        print(f"Measuring {folder.name}", flush=True)
+        attempt = folder / str(time.time_ns())
+        saved.write_text(json.dumps(asdict(work(attempt))))
+    return Measurement(**json.loads(saved.read_text()))

@@ -21,13 +21,14 @@ pub fn id_of_alias(name: &str) -> Option<&'static str> {
         "verified" | "swe-bench-verified" | "swebench-verified" => "SWE-bench/SWE-bench_Verified",
         "multilingual" => "SWE-bench/SWE-bench_Multilingual",
         "multimodal" => "SWE-bench/SWE-bench_Multimodal",
+        "pro" | "swe-bench-pro" | "swebench-pro" => "ScaleAI/SWE-bench_Pro",
         _ => return None,
     })
 }
 
 /// `OWNER/NAME`, and not a mistyped path to a file.
 pub fn looks_like_id(name: &str) -> bool {
-    let is_file = [".json", ".jsonl", ".parquet", ".gz", ".arrow"].iter().any(|ending| name.ends_with(ending));
+    let is_file = [".json", ".jsonl", ".parquet", ".gz", ".arrow", ".csv"].iter().any(|ending| name.ends_with(ending));
     !is_file && name.split_once('/').is_some_and(|(owner, name)| is_plain(owner) && is_plain(name))
 }
 

@@ -1,11 +1,13 @@
 //! Tasks, and the files they come in.
 
 mod arrow;
+pub mod csv;
 pub mod file;
 mod hub;
 pub mod json;
+pub mod literal;
 mod parquet;
-mod record;
+pub mod record;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Error, Result};
+use crate::family::{self, Family};
 use crate::judge::Parser;
 use crate::store::Store;
 use json::{Json, Node};
@@ -53,6 +56,9 @@ pub struct Task {
     pub fail_only: bool,
     /// What a record states for a repository that is not in the table of environments.
     pub environment: Option<StatedEnvironment>,
+    /// What a task of SWE-bench Pro or SWE-Lancer has besides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<Family>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -72,7 +78,7 @@ impl Task {
     pub fn content_key(&self) -> String {
         let stated_parser =
             self.log_parser.as_deref().filter(|name| Parser::named(name) != Parser::of_repo(&self.repo));
-        let content = serde_json::json!([
+        let mut content = serde_json::json!([
             self.repo,
             self.version,
             self.base_commit,
@@ -84,11 +90,15 @@ impl Task {
             stated_parser,
             self.environment,
         ]);
+        if let Some(family) = &self.family {
+            content = serde_json::json!([content, family.content()]);
+        }
         blake3::hash(content.to_string().as_bytes()).to_hex().to_string()
     }
 }
 
-/// Loads `sample`, a file, a folder, an alias such as `verified`, or a Hugging Face id. A file ignores `split`.
+/// Loads `sample`, a file, a folder, an alias such as `verified`, or a Hugging Face id. A file ignores `split`,
+/// unless its records name theirs.
 pub fn load(store: &Store, name_or_path: &str, split: &str) -> Result<Dataset> {
     let path = Path::new(name_or_path);
     if name_or_path == "sample" {
@@ -99,15 +109,15 @@ pub fn load(store: &Store, name_or_path: &str, split: &str) -> Result<Dataset> {
     let alias = hub::id_of_alias(name_or_path);
     if alias.is_none() && path.exists() {
         let files = if path.is_dir() { files_in_folder(path, split)? } else { vec![path.into()] };
-        return read(name_or_path, None, &files);
+        return read(name_or_path, None, &files).and_then(|dataset| family::keep_split(dataset, split));
     }
     let id = alias.unwrap_or(name_or_path);
     if !hub::looks_like_id(id) {
-        let hint = nearest(name_or_path, ["sample", "verified", "lite", "full"])
+        let hint = nearest(name_or_path, ["sample", "verified", "lite", "full", "pro"])
             .map_or_else(String::new, |name| format!(" Did you mean `{name}`?"));
         return Err(Error::input(format!(
             "{name_or_path}: no such file or folder. A dataset is a file, a folder, a Hugging Face id (OWNER/NAME), \
-             or one of sample, verified, lite and full.{hint}"
+             or one of sample, verified, lite, full and pro.{hint}"
         )));
     }
     let (revision, files) = hub::Hub::from_environment().fetch(store, id, split)?;
@@ -165,7 +175,7 @@ fn files_of_split(paths: &[String], split: &str) -> Vec<String> {
         files.sort();
         (!files.is_empty()).then_some(files)
     };
-    [".parquet", ".arrow", ".jsonl", ".jsonl.gz", ".json", ".json.gz"]
+    [".parquet", ".arrow", ".jsonl", ".jsonl.gz", ".json", ".json.gz", ".csv", ".csv.gz"]
         .into_iter()
         .find_map(of_format)
         .unwrap_or_default()
@@ -199,11 +209,13 @@ fn records(stored: Vec<u8>) -> Result<(&'static str, Vec<json::Record>), String>
     let content = file::gunzip(stored)?;
     let numbered =
         |rows: Vec<Json>| rows.into_iter().zip(1..).map(|(value, line)| (None, Node { line, value })).collect();
+    let columns = [&record::FIELDS[..], &family::columns()].concat();
     if content.starts_with(parquet::MAGIC) {
-        Ok(("row", numbered(parquet::rows(content, &record::FIELDS)?)))
+        Ok(("row", numbered(parquet::rows(content, &columns)?)))
     } else if content.starts_with(arrow::MAGIC) {
-        Ok(("row", numbered(arrow::rows(&content, &record::FIELDS)?)))
+        Ok(("row", numbered(arrow::rows(&content, &columns)?)))
     } else {
-        Ok(("line", json::records(&file::decode(content)?, &record::FIELDS)?))
+        let text = file::decode(content)?;
+        Ok(("line", csv::records(&text).unwrap_or_else(|| json::records(&text, &columns))?))
     }
 }

@@ -1,7 +1,10 @@
 //! From one record, in the classic or the 5.x shape, to a task.
 
+use serde::de::DeserializeOwned;
+
 use super::json::{Fields, Json};
-use super::{StatedEnvironment, Task};
+use super::{StatedEnvironment, Task, literal};
+use crate::report::terminal::shortened;
 
 /// The columns that are read. The hints are not among them, so that no prompt can hold them.
 pub const FIELDS: [&str; 16] = [
@@ -27,6 +30,9 @@ pub fn task(key: Option<String>, record: Json) -> Result<Task, String> {
     let mut fields = Fields::of(record)?;
     if fields.has("model_patch") && !fields.has("repo") {
         return Err("this is a prediction, not a task. Name the dataset first, and pass predictions with -p.".into());
+    }
+    if let Some(task) = crate::family::read(&key, &mut fields) {
+        return task;
     }
     let instance_id = fields.instance_id(key)?;
     check_name("instance_id", &instance_id, false)?;
@@ -60,16 +66,29 @@ pub fn task(key: Option<String>, record: Json) -> Result<Task, String> {
             Some(other) => return Err(format!("`eval_type` is {other:?}, and must be pass_and_fail or fail_only")),
         },
         environment,
+        family: None,
     })
 }
 
 /// A short string, in which surrounding spaces mean nothing.
-fn label(fields: &mut Fields, name: &str) -> Result<Option<String>, String> {
+pub fn label(fields: &mut Fields, name: &str) -> Result<Option<String>, String> {
     Ok(fields.text(name)?.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
+/// A list or a mapping, given as such or in a string as JSON or a Python literal. `None` if the cell is empty.
+pub fn structure<T: DeserializeOwned>(fields: &mut Fields, name: &str) -> Result<Option<T>, String> {
+    let unreadable = |cause: String| format!("`{name}` cannot be read: {}", shortened(&cause, 200));
+    let value = match fields.take(name)? {
+        None | Some(Json::Null) => return Ok(None),
+        Some(Json::Text(text)) if text.trim().is_empty() => return Ok(None),
+        Some(Json::Text(text)) => literal::parse(&text).map_err(unreadable)?,
+        Some(other) => other.into_value(),
+    };
+    serde_json::from_value(value).map_err(|error| unreadable(error.to_string()))
+}
+
 /// These values become folder names and command arguments.
-fn check_name(field: &str, value: &str, may_have_slashes: bool) -> Result<(), String> {
+pub fn check_name(field: &str, value: &str, may_have_slashes: bool) -> Result<(), String> {
     let is_safe = |part: &str| {
         let plain = part.chars().all(|c| c.is_alphanumeric() || "._-+@".contains(c));
         plain && !part.is_empty() && !part.starts_with('-') && !matches!(part, "." | "..")

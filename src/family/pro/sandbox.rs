@@ -1,0 +1,179 @@
+//! Pro's plan for the sandbox. Its scripts need bash, so a table says what the known ones do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use bstr::ByteSlice;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Pro;
+use super::container::rule;
+use crate::backend::{Guest, PREFIX};
+use crate::dataset::{StatedEnvironment, Task};
+use crate::env::Environment;
+use crate::error::{Context, Error, Result};
+use crate::judge::Verdict;
+use crate::store::Store;
+use crate::tree::{File, Tree};
+
+const TABLE: &str = include_str!("../../../environments/ansible.toml");
+const FORKED_TESTS: &str = include_str!("../../../environments/forked_tests.py");
+/// A guest has one stream of output, so what was written to stderr follows this line.
+const STDERR_FOLLOWS: &str = ">>>>> Standard error";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    repo: String,
+    missing_modules: BTreeSet<String>,
+    runner: Vec<Runner>,
+    /// Oldest first.
+    period: Vec<Period>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Runner {
+    /// The first 16 digits of each script's SHA-256.
+    scripts: Vec<String>,
+    command: String,
+    /// The command is run once for each selected file, and not once for all.
+    each_file: bool,
+    /// The folder outside which nothing that is selected runs.
+    only: String,
+    /// Pins that replace the period's.
+    packages: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Period {
+    since: String,
+    packages: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    python: String,
+    packages: Vec<String>,
+    missing_modules: BTreeSet<String>,
+    command: String,
+    /// The arguments of each run of the command.
+    runs: Vec<Vec<String>>,
+    /// So that a change to the plugin calibrates the tasks again.
+    plugin_sha256: String,
+}
+
+impl Recipe {
+    /// `build` is the text of the task's build files. An error is a clause that says why the sandbox is of no use.
+    pub(super) fn find(task: &Task, selection: &[String], script: &str, build: &str) -> Result<Self, String> {
+        static PARSED: LazyLock<Table> = LazyLock::new(|| toml::from_str(TABLE).expect("the table is a constant"));
+        static PYTHON: LazyLock<Regex> = LazyLock::new(|| pattern(r"python:?(3\.\d+)"));
+        static DAY: LazyLock<Regex> = LazyLock::new(|| pattern(r"pypi-timemachine (\d{4}-\d\d-\d\d)"));
+
+        if !task.repo.eq_ignore_ascii_case(&PARSED.repo) {
+            return Err(format!("the sandbox has no environment for {}", task.repo));
+        }
+        let digest = short_hash(script);
+        let runner = PARSED.runner.iter().find(|runner| runner.scripts.contains(&digest));
+        let runner = runner.ok_or("its run_script.sh needs bash, and is not one whose meaning the sandbox knows")?;
+        let stated = |pattern: &Regex| Some(pattern.captures(build)?[1].to_owned());
+        let (python, day) = stated(&PYTHON).zip(stated(&DAY)).ok_or("its build files name no Python or no day")?;
+        let period = PARSED.period.iter().rfind(|period| period.since <= day);
+        let period = period.ok_or_else(|| format!("the sandbox has no packages of {day}"))?;
+        if task.test_patch.trim().is_empty() || task.patch.trim().is_empty() {
+            return Err("the record lacks the `patch` or the `test_patch` that the sandbox needs".to_owned());
+        }
+        let named = |pin: &String| (pin.split("==").next().unwrap_or_default().to_owned(), pin.clone());
+        let packages: BTreeMap<_, _> = period.packages.iter().chain(&runner.packages).map(named).collect();
+        Ok(Self {
+            python,
+            packages: packages.into_values().collect(),
+            missing_modules: PARSED.missing_modules.clone(),
+            command: runner.command.clone(),
+            runs: runner.runs(selection),
+            plugin_sha256: short_hash(FORKED_TESTS),
+        })
+    }
+
+    pub(super) fn environment(&self) -> StatedEnvironment {
+        let Self { python, packages, command: test_command, .. } = self.clone();
+        StatedEnvironment { python, packages, test_command, source_release: None }
+    }
+}
+
+impl Runner {
+    fn runs(&self, selection: &[String]) -> Vec<Vec<String>> {
+        if !self.each_file {
+            return vec![selection.to_vec()];
+        }
+        let mut seen = BTreeSet::new();
+        let files = selection.iter().filter_map(|selected| selected.split("::").next());
+        files.filter(|file| file.starts_with(&self.only) && seen.insert(*file)).map(|it| vec![it.to_owned()]).collect()
+    }
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is a constant")
+}
+
+fn short_hash(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}
+
+impl Pro {
+    /// The guest that runs the selected tests on `tree`, which has the answer and the hidden tests.
+    pub fn tests_guest(&self, store: &Store, task: &Task, environment: &Environment, tree: &Tree) -> Result<Guest> {
+        let scripts = self.scripts()?;
+        let recipe = scripts.recipe.as_ref().map_err(Error::harness)?;
+        // Nothing is installed again after the patch, so the packages are those of the base commit.
+        let mut guest = environment.guest(store, task, tree.pristine())?;
+        for (path, file) in tree.edits() {
+            guest.tree.set(path, file.clone())?;
+        }
+        guest.missing_modules.extend(recipe.missing_modules.iter().cloned());
+        let runtime = environment.python.stand_in().unwrap_or(environment.python);
+        let plugin = format!("lib/python{runtime}/site-packages/forked_tests.py");
+        guest.installed.insert(plugin.into(), File::regular(FORKED_TESTS));
+        let assignments = scripts.exports.iter().filter_map(|rest| shlex::split(rest)).flatten();
+        guest.variables = assignments
+            .filter_map(|word| word.split_once('=').map(|(name, value)| (name.into(), value.into())))
+            .collect();
+
+        let mut text = ": >/tmp/stderr.log\n".to_owned();
+        for arguments in &recipe.runs {
+            let arguments = shlex::try_join(arguments.iter().map(String::as_str)).context("quoting a test's name")?;
+            text += &format!("{} {arguments} 2>>/tmp/stderr.log\n", recipe.command);
+        }
+        guest.command = shell(format!("{text}echo '{STDERR_FOLLOWS}'\ncat /tmp/stderr.log\n"));
+        Ok(guest)
+    }
+
+    /// A guest that gives the tests' `output` to the task's own parser, out of the answer's reach.
+    pub fn parser_guest(&self, tests: &Guest, output: &[u8]) -> Result<Guest> {
+        let (stdout, stderr) = output.rsplit_once_str(&format!("{STDERR_FOLLOWS}\n")).unwrap_or((output, b""));
+        let files = [("parser.py", self.scripts()?.parser.as_bytes()), ("stdout.log", stdout), ("stderr.log", stderr)];
+        let installed =
+            files.map(|(name, content)| (format!("workspace/{name}").into(), File::regular(content.to_vec())));
+        let parse = "python parser.py stdout.log stderr.log /tmp/output.json >/dev/null 2>&1";
+        Ok(Guest {
+            tree: tests.tree.pristine(),
+            packages: Vec::new(),
+            installed: installed.into(),
+            variables: BTreeMap::new(),
+            command: shell(format!("cd {PREFIX}/workspace; {parse}; cat /tmp/output.json")),
+            ..tests.clone()
+        })
+    }
+
+    /// Grades what the parser's guest printed.
+    pub fn judge_parsed(&self, task: &Task, output: &[u8]) -> Verdict {
+        rule(task, &output.to_str_lossy())
+    }
+}
+
+fn shell(text: String) -> Vec<String> {
+    vec!["/bin/sh".to_owned(), "-c".to_owned(), text]
+}

@@ -25,7 +25,7 @@ use crate::dataset::{Dataset, Task};
 use crate::error::{Error, Result};
 use crate::judge::{Tests, Verdict};
 use crate::report::terminal::{shortened, some_of};
-use crate::run::{Fault, Reason, Route};
+use crate::run::{Fault, Options, Reason, Route};
 
 /// The statuses with which a container's script stops before the tests.
 const SETUP_FAILED: i32 = 90;
@@ -131,11 +131,11 @@ pub fn setup_key(task: &Task) -> String {
     })
 }
 
-/// Refuses, before any work, a run that could grade none of its tasks as asked. `unsupported` names an option that
-/// is given and that only SWE-bench has.
-pub fn check<'a>(tasks: impl IntoIterator<Item = &'a Task>, unsupported: Option<&str>) -> Result<()> {
+/// Refuses, before any work, a run that could grade none of its tasks as asked.
+pub fn check<'a>(tasks: impl IntoIterator<Item = &'a Task>, options: &Options) -> Result<()> {
+    let for_swe_bench = [("--repair", options.repair), ("--strict", options.strict), ("--fast", options.fast)];
     for family in tasks.into_iter().filter_map(|task| task.family.as_ref()) {
-        if let Some(option) = unsupported {
+        if let Some((option, _)) = for_swe_bench.iter().find(|(_, given)| *given) {
             return Err(Error::input(format!("{option} is for SWE-bench, not SWE-bench Pro or SWE-Lancer; drop it")));
         }
         if matches!(family, Family::Pro(pro) if pro.scripts.is_none()) {

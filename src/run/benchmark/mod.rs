@@ -91,10 +91,7 @@ impl<'a> Marking<'a> {
 
     /// The container backend's name, or else why there is none and what to do about it, as a clause.
     async fn containers(&self) -> Result<&'static str, String> {
-        if self.options.backend == Some(BackendKind::Wasm) {
-            return Err("--backend wasm uses none, so grade it with --backend auto".to_owned());
-        }
-        self.bench.containers().await.map(|backend| backend.name())
+        super::container::backend(self.bench, self.options).await.map(|backend| backend.name())
     }
 
     async fn answer(&mut self) -> Result<String, Fault> {

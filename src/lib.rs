@@ -14,6 +14,7 @@ mod cli;
 mod dataset;
 mod env;
 mod error;
+mod family;
 mod fast;
 mod images;
 mod judge;

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::json::{self, Fields, Json};
+use crate::dataset::json::{Fields, Json};
 use crate::dataset::{Task, file, nearest};
 use crate::error::{Error, Result};
 pub use attempts::{Attempt, Checks, Recorded, load_attempts, load_samples};
@@ -68,7 +68,7 @@ fn find(path: &Path, with_records: bool, notices: &mut Vec<String>) -> Result<Ve
 
 fn parse(stored: Vec<u8>, with_records: bool) -> Result<Vec<Found>, String> {
     let text = file::decode(file::gunzip(stored)?)?;
-    let records = json::records(&text, &["instance_id", "model_patch", "patch", "model_name_or_path"])?;
+    let records = crate::family::predictions(&text, &["instance_id", "model_patch", "patch", "model_name_or_path"])?;
     let found = records.into_iter().map(|(key, node)| {
         let place = format!("line {}", node.line);
         let record = with_records.then(|| node.value.clone());

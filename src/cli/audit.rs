@@ -215,6 +215,7 @@ fn findings(bench: &Bench, audited: &[Audited]) -> Vec<String> {
                 lines.extend(bench.gold_log(case).map(|path| format!("    gold's log: {}", path.display())));
             }
             Route::Container(_) => native += 1,
+            Route::Nowhere => {}
             Route::Unmeasured | Route::Invalid(_) => {
                 unmeasured += 1;
                 lines.extend(fault.iter().map(|fault| format!("{id}: not measured: {}", fault.message)));

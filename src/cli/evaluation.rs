@@ -12,6 +12,7 @@ use super::sharding::{Choice, Share};
 use crate::answer::{self, Answer};
 use crate::dataset::{Dataset, Task};
 use crate::error::{Context, Error, Result};
+use crate::family::{self, Breakdown, Catalogue};
 use crate::model::Generator;
 use crate::report::official::{self, Submission, Summary};
 use crate::report::terminal::counted;
@@ -83,6 +84,7 @@ pub struct Finished {
     pub unanswered: usize,
     /// Each official summary's path and closing lines.
     pub summaries: Vec<(PathBuf, String)>,
+    pub breakdown: Option<Breakdown>,
 }
 
 struct Inputs {
@@ -98,6 +100,7 @@ impl Evaluation {
         if !self.allow_no_answers && !inputs.share.has_answers {
             return Err(Error::input("none of the selected tasks has an answer; see `swegrade list DATASET -p FILE`"));
         }
+        family::check(inputs.cases.iter().map(|case| &case.task), &self.options)?;
         let run_id = self.run_id.clone().unwrap_or_else(|| self.default_run_id(&inputs));
         let run_id = inputs.share.name(run_id, self.options.only);
         let folder = RunFolder::open(&self.out, &run_id)?;
@@ -125,7 +128,9 @@ impl Evaluation {
             // Calibration may have taken tasks out.
             self.write_inputs(&folder, &inputs, &jobs)?;
         }
+        let catalogue = Catalogue::of(&inputs.dataset.tasks).unwrap_or_default();
         Ok(Finished {
+            breakdown: Breakdown::of(&outcomes, &self.unanswered(&inputs, &jobs), &catalogue),
             unanswered: self.unanswered(&inputs, &jobs).len(),
             summaries: self.write_summaries(&folder, &run_id, &inputs, &outcomes)?,
             folder: folder.path().to_owned(),
@@ -138,7 +143,10 @@ impl Evaluation {
         let (store, events) = (session.store.clone(), session.events.clone());
         let (shard, backend) = (self.shard, self.options.backend);
         blocking(move || {
-            let dataset = selection.load(&store)?;
+            let mut dataset = selection.load(&store)?;
+            if matches!(answers, Answers::Gold) {
+                family::lancer::allow_gold(&mut dataset.tasks);
+            }
             let given = answers.read(&dataset.tasks, &events)?;
             let choice = Choice { selection: &selection, answers: &answers, given: given.as_deref(), backend, shard };
             let (cases, share) = choice.make(&store, &dataset.tasks, &events)?;
@@ -195,7 +203,7 @@ impl Evaluation {
     /// What the run was made from, which the official `run.json` has no keys for.
     fn write_inputs(&self, folder: &RunFolder, inputs: &Inputs, jobs: &[Job]) -> Result<()> {
         let Dataset { name, revision, sha256, tasks } = &inputs.dataset;
-        let record = json!({
+        let mut record = json!({
             "schema": 1,
             "swegrade": env!("CARGO_PKG_VERSION"),
             "dataset": {
@@ -210,6 +218,9 @@ impl Evaluation {
             "unanswered_ids": self.unanswered(inputs, jobs),
             "part": inputs.share.part(&self.selected(inputs), jobs),
         });
+        if let Some(catalogue) = Catalogue::of(tasks) {
+            record["catalogue"] = json!(catalogue);
+        }
         crate::verify::inputs::write(folder, record, jobs, &self.options)
     }
 
@@ -220,6 +231,9 @@ impl Evaluation {
         inputs: &Inputs,
         outcomes: &[Outcome],
     ) -> Result<Vec<(PathBuf, String)>> {
+        if inputs.cases.iter().any(|case| case.task.family.is_some()) {
+            return Ok(family::write_official(folder, outcomes)?.into_iter().map(|it| (it, String::new())).collect());
+        }
         let selected = self.selected(inputs);
         let mut submissions = submissions(inputs.given.as_deref(), outcomes);
         if matches!(self.answers, Answers::Gold) {

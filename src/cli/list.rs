@@ -119,6 +119,10 @@ fn whole(case: &Case, answers: Option<&[&Answer]>) -> Value {
         "backend": route.backend().map(BackendKind::name),
         "lacks": route.lacks(),
     });
+    if let Some(family) = &task.family {
+        record = family.record(task);
+        (record["backend"], record["lacks"]) = (json!(route.backend().map(BackendKind::name)), json!(route.lacks()));
+    }
     if let Some(answers) = answers {
         let official = |it: &&Answer| json!({ "model_name_or_path": it.model, "model_patch": it.patch });
         record["answers"] = answers.iter().map(official).collect();

@@ -100,6 +100,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             limit: None,
             split: args.split,
             only: None,
+            scripts_dir: None,
         },
         shard: None,
         answers: Answers::at(args.predictions_path),

@@ -12,7 +12,7 @@ use crate::store::Store;
 
 #[derive(Clone, clap::Args)]
 pub struct Selection {
-    /// `sample`, `verified`, `lite`, `full`, a Hugging Face id, or a parquet, JSON or JSONL file
+    /// `sample`, `verified`, `lite`, `full`, `pro`, a Hugging Face id, or a parquet, JSON, JSONL or CSV file
     pub dataset: String,
     /// Only this task; may be repeated
     #[arg(short, long = "instance", value_name = "ID")]
@@ -29,11 +29,17 @@ pub struct Selection {
     /// Only the tasks that need no container (wasm), or only the rest (oci)
     #[arg(long, value_enum, value_name = "BACKEND")]
     pub only: Option<BackendKind>,
+    /// For SWE-bench Pro: the run_scripts folder of a clone of its repository
+    #[arg(long, value_name = "DIR")]
+    pub scripts_dir: Option<std::path::PathBuf>,
 }
 
 impl Selection {
     pub fn load(&self, store: &Store) -> Result<Dataset> {
-        dataset::load(store, &self.dataset, &self.split)
+        crate::family::pro::attach_scripts(
+            dataset::load(store, &self.dataset, &self.split)?,
+            self.scripts_dir.as_deref(),
+        )
     }
 
     /// The chosen tasks, in the dataset's order. `--only` keeps those that are not calibrated yet.

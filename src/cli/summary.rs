@@ -9,13 +9,14 @@ use crate::report::terminal::{counted, duration, inert, shortened, some_of};
 use crate::run::{BackendKind, Failure, LOGS, Outcome, RESULTS_FILE, Reason, flag};
 
 pub fn of(finished: &Finished, only: Option<BackendKind>, elapsed: Duration) -> String {
-    let Finished { folder, outcomes, unanswered, summaries } = finished;
+    let Finished { folder, outcomes, unanswered, summaries, breakdown } = finished;
     let mut lines = vec![String::new()];
     lines.extend(scores(outcomes, *unanswered));
     lines.extend(crate::report::attempts::closing_lines(outcomes, *unanswered));
     lines.extend(only.map(|only| format!("This is a subset of the dataset (--only {}).", only.name())));
     lines.extend(failures(outcomes));
     lines.extend(remarks(outcomes));
+    lines.extend(breakdown.iter().flat_map(|breakdown| breakdown.lines()));
     lines.push(String::new());
     lines.push(format!("Took {}. Results: {}", duration(elapsed.as_secs_f64()), folder.join(RESULTS_FILE).display()));
     if !summaries.is_empty() {

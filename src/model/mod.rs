@@ -3,6 +3,7 @@
 mod client;
 mod prompt;
 mod provider;
+mod question;
 mod retrieve;
 mod saved;
 #[cfg(test)]

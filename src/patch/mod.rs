@@ -15,7 +15,7 @@ mod repair;
 mod tests;
 mod workdir;
 
-pub use chain::Applied;
+pub use chain::{Applied, Method};
 pub use rejection::Rejection;
 pub use repair::Repaired;
 

@@ -45,6 +45,8 @@ pub struct Entry {
     pub notes: Vec<String>,
     /// The run's tasks to which this model has no answer.
     pub unanswered_ids: Vec<String>,
+    #[serde(flatten)]
+    pub family: super::family::Figures,
     pub results: Vec<Outcome>,
     #[serde(skip)]
     pub folder: PathBuf,
@@ -73,10 +75,8 @@ impl Report {
             runs.extend(source::read(path)?);
         }
         let labels = source::labels(&runs.iter().map(|run| (&*run.model, &*run.run_id)).collect::<Vec<_>>());
-        Ok(Self {
-            schema: SCHEMA,
-            runs: runs.into_iter().zip(labels).map(|(run, label)| Entry::new(run, label)).collect(),
-        })
+        let entries = runs.into_iter().zip(labels).map(|(run, label)| super::family::extended(Entry::new(run, label)));
+        Ok(Self { schema: SCHEMA, runs: entries.collect::<Result<_>>()? })
     }
 }
 
@@ -110,6 +110,7 @@ impl Entry {
             results,
             folder: run.folder,
             file: run.file,
+            family: Default::default(),
         }
     }
 
@@ -150,6 +151,7 @@ impl Entry {
     pub fn breakdowns(&self) -> impl Iterator<Item = (&'static str, &[Group])> {
         [("Repository", &*self.by_repository), ("Difficulty", &self.by_difficulty), ("Year", &self.by_year)]
             .into_iter()
+            .chain([("Language", &*self.family.by_language)])
             .filter(|(_, groups)| !groups.is_empty())
     }
 

@@ -6,6 +6,7 @@ pub mod computed;
 pub mod document;
 pub mod evidence;
 mod excerpt;
+mod family;
 pub mod format;
 pub mod official;
 mod score;

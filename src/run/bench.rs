@@ -173,6 +173,9 @@ impl Bench {
         limit: TimeLimit,
         conditions: Conditions,
     ) -> Result<Trial, Fault> {
+        if case.task.family.is_some() {
+            return super::benchmark::trial(self, case, setting, tree, limit, conditions).await;
+        }
         let fingerprint = tree.fingerprint();
         let plan = self.plan(case, setting, tree, limit, conditions).await?;
         Ok(Trial { tree: Some(fingerprint), ..self.run_plan(case, setting, &plan).await? })

@@ -10,6 +10,7 @@ use crate::backend::wasm::TICKS_PER_SECOND;
 use crate::dataset::Task;
 use crate::env::Environment;
 use crate::error::{Error, Result};
+use crate::family::Family;
 
 /// Rough figures for ordering work and telling the time left.
 const STARTUP_SECONDS: f64 = 0.5;
@@ -40,6 +41,8 @@ pub enum Route<'a> {
     Unmeasured,
     /// The record's own description of its environment is at fault.
     Invalid(&'a str),
+    /// An answer is only compared with the right one. This counts as wasm, since it needs no container.
+    Nowhere,
 }
 
 impl Route<'_> {
@@ -48,13 +51,13 @@ impl Route<'_> {
         match self {
             Self::Container(why) => Some(why),
             Self::Invalid(why) => Some(why),
-            Self::Wasm(_) | Self::Unmeasured => None,
+            Self::Wasm(_) | Self::Unmeasured | Self::Nowhere => None,
         }
     }
 
     pub fn backend(&self) -> Option<BackendKind> {
         match self {
-            Self::Wasm(_) => Some(BackendKind::Wasm),
+            Self::Wasm(_) | Self::Nowhere => Some(BackendKind::Wasm),
             Self::Container(_) => Some(BackendKind::Oci),
             Self::Unmeasured | Self::Invalid(_) => None,
         }
@@ -74,6 +77,8 @@ pub struct Case {
     pub(crate) setting: Result<Arc<Setting>>,
     pub(crate) calibration: OnceCell<Result<Calibration, Fault>>,
     former_ticks: Option<u64>,
+    /// For the benchmarks of `family`.
+    pub(super) container_gold: OnceCell<super::benchmark::Gold>,
 }
 
 impl Case {
@@ -83,7 +88,7 @@ impl Case {
         let key = setting.as_ref().ok().map(|setting| &setting.key);
         let calibration = OnceCell::new_with(key.and_then(|key| calibrations.get(key)).map(Ok));
         let former_ticks = key.and_then(|key| calibrations.former_ticks(key));
-        Self { task, setting, calibration, former_ticks }
+        Self { task, setting, calibration, former_ticks, container_gold: OnceCell::new() }
     }
 
     /// The same task with `calibration` in place of what was known.
@@ -93,6 +98,7 @@ impl Case {
             setting: self.setting.clone(),
             calibration: OnceCell::new_with(calibration.map(Ok)),
             former_ticks: self.ticks(),
+            container_gold: OnceCell::new(),
         }
     }
 
@@ -115,6 +121,9 @@ impl Case {
     }
 
     pub fn route(&self) -> Route<'_> {
+        if let Some(route) = self.task.family.as_ref().and_then(Family::route) {
+            return route;
+        }
         if let Err(Error::Input(why)) = &self.setting {
             return Route::Invalid(why);
         }

@@ -70,6 +70,9 @@ pub(crate) async fn is_to_be_had(bench: &Bench, case: &Arc<Case>, options: &Opti
 
 /// Gets the task's image and tree, so that grading it needs no network.
 pub(crate) async fn prepare(bench: &Bench, case: &Arc<Case>) -> Result<Chosen, Fault> {
+    if case.task.family.is_some() {
+        return image::obtain(bench, case).await;
+    }
     checkout(bench, case).await?;
     let image = image::obtain(bench, case).await?;
     wheels(bench, case, &image).await?;

@@ -10,6 +10,7 @@ use super::{Setting, Trial, blame, blocking, container};
 use crate::answer::extract_diff;
 use crate::backend::Conditions;
 use crate::error::Result;
+use crate::family;
 use crate::fast::{self, Quick};
 use crate::judge::{Tests, Verdict};
 use crate::model::Generator;
@@ -82,6 +83,7 @@ impl Job {
     pub(crate) fn blank_outcome(&self, options: &Options) -> Outcome {
         let (task, environment) = (&self.case.task, self.case.environment());
         let task_key = self.case.setting.as_ref().map_or_else(|_| task.content_key(), |setting| setting.key.name());
+        let task_key = task_key + &family::setup_key(task);
         let setup = format!("{task_key} {}{}", options.key(), container::setup_key(&self.case, options));
         Outcome {
             schema: SCHEMA,
@@ -99,6 +101,7 @@ impl Job {
             log_parser: container::parser(&self.case)
                 .ok()
                 .and_then(|it| serde_json::json!(it).as_str().map(Into::into)),
+            facts: family::Facts::of(task),
             setup_key: blake3::hash(setup.as_bytes()).to_hex()[..16].to_owned(),
             ..Outcome::default()
         }
@@ -108,6 +111,7 @@ impl Job {
 impl Outcome {
     pub(super) fn conclude(&mut self, fault: Option<Fault>) {
         self.resolved = fault.is_none();
+        self.facts.settle(self.resolved);
         self.failure = fault.as_ref().map(|fault| fault.reason.failure());
         self.reason = fault.as_ref().map(|fault| fault.reason.code().to_owned());
         self.message = fault.map(|fault| fault.message);
@@ -150,6 +154,9 @@ pub(super) async fn grade(bench: &Bench, job: &Job, options: &Options) -> Option
     }
     if !case.may_be_routed_to(options.only) {
         return None;
+    }
+    if let Some(family) = &case.task.family {
+        return Some(super::benchmark::grade(bench, job, options, family, gold).await);
     }
     let graded = Graded { outcome: job.blank_outcome(options), files: Vec::new() };
     let mut grading = Grading { bench, job, options, graded, notes: Vec::new(), spent: Duration::ZERO };
@@ -219,7 +226,7 @@ impl<'a> Grading<'a> {
                 return Ok(None);
             }
             Route::Wasm(calibration) => return Ok(Some(calibration)),
-            Route::Unmeasured => {
+            Route::Unmeasured | Route::Nowhere => {
                 return Err(match case.calibration.get() {
                     Some(Err(fault)) => fault.clone(),
                     _ => Fault::new(Reason::SetupFailed, "the task was not calibrated"),

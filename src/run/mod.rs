@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod batch;
 mod bench;
+mod benchmark;
 mod blame;
 mod calibration;
 mod case;

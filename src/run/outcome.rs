@@ -48,6 +48,8 @@ pub struct Outcome {
     /// A hash of the task, its environment and the options. A resumed run regrades the answer if it differs.
     #[serde(default)]
     pub setup_key: String,
+    #[serde(flatten)]
+    pub facts: crate::family::Facts,
 }
 
 /// How one list of expected tests fared. When no test ran, `passed` is 0 and `failed` is empty.
@@ -100,6 +102,9 @@ pub enum Reason {
     SetupFailed,
     BackendFailed,
     ProviderFailed,
+    NoProposal,
+    WrongProposal,
+    SystemError,
 }
 
 impl Reason {
@@ -124,17 +129,21 @@ impl Reason {
             Self::SetupFailed => "setup_failed",
             Self::BackendFailed => "backend_failed",
             Self::ProviderFailed => "provider_failed",
+            Self::NoProposal => "no_proposal",
+            Self::WrongProposal => "wrong_proposal",
+            Self::SystemError => "system_error",
         }
     }
 
     pub fn failure(self) -> Failure {
         match self {
-            Self::EmptyPatch | Self::NoDiffInReply => Failure::NoAnswer,
+            Self::EmptyPatch | Self::NoDiffInReply | Self::NoProposal => Failure::NoAnswer,
             Self::PatchDidNotApply
             | Self::BlocksTestPatch
             | Self::NotFixed
             | Self::BrokePassingTests
             | Self::InvalidLog
+            | Self::WrongProposal
             | Self::Timeout
             | Self::Deadlock
             | Self::LimitExceeded
@@ -144,6 +153,7 @@ impl Reason {
             | Self::NeedsNetwork
             | Self::EnvironmentBroken
             | Self::InvalidTask
+            | Self::SystemError
             | Self::SetupFailed
             | Self::BackendFailed => Failure::HarnessError,
             Self::ProviderFailed => Failure::AdapterError,

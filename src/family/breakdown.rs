@@ -1,6 +1,6 @@
 //! Pro's score by language and repository, and SWE-Lancer's dollars by track.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -119,10 +119,12 @@ impl Count {
 }
 
 impl Breakdown {
-    /// `None` if no task is of these benchmarks.
-    pub fn of(outcomes: &[Outcome], unanswered: &[impl AsRef<str>], catalogue: &Catalogue) -> Option<Self> {
+    /// `None` if no task is of these benchmarks. `selected` may leave out the tasks that have an answer.
+    pub fn of(outcomes: &[Outcome], selected: &[impl AsRef<str>], catalogue: &Catalogue) -> Option<Self> {
         let answered = outcomes.iter().map(|outcome| (&outcome.repo, &outcome.facts, Some(outcome)));
-        let listed = unanswered.iter().filter_map(|id| catalogue.0.get(id.as_ref()));
+        let ids: HashSet<_> = outcomes.iter().map(|outcome| outcome.instance_id.as_str()).collect();
+        let listed =
+            selected.iter().map(AsRef::as_ref).filter(|id| !ids.contains(id)).filter_map(|id| catalogue.0.get(id));
         let mut breakdown = Self::default();
         for (repo, facts, outcome) in answered.chain(listed.map(|listed| (&listed.repo, &listed.facts, None))) {
             if let Some(language) = &facts.language {

@@ -11,6 +11,7 @@ pub(super) use self::sandbox::trial;
 use super::grade::Graded;
 use super::{BackendKind, Bench, Calibration, Fault, Job, Options, Patch, Reason, Route, Trial, blame, flag};
 use crate::family::{Family, Tested};
+use crate::judge::Verdict;
 use crate::report::official;
 
 struct Marking<'a> {
@@ -41,7 +42,11 @@ pub(super) async fn grade(bench: &Bench, job: &Job, options: &Options, family: &
 impl<'a> Marking<'a> {
     async fn run(&mut self, gold: Option<Trial>) -> Result<(), Fault> {
         let benchmark: &dyn Tested = match self.family {
-            Family::Management(management) => return management.judge(&self.answer().await?),
+            Family::Management(management) => {
+                management.judge(&self.answer().await?)?;
+                self.report(&Verdict { valid_log: true, resolved: true, ..Verdict::default() }, "");
+                return Ok(());
+            }
             Family::Pro(pro) => pro.as_ref(),
             Family::Engineering(engineering) => engineering,
         };
@@ -66,6 +71,9 @@ impl<'a> Marking<'a> {
                 tested => tested,
             },
         };
+        if trial.finished() && fault.as_ref().is_none_or(is_the_answers) {
+            self.report(&trial.verdict, &trial.log);
+        }
         self.record(trial);
         fault.map_or(Ok(()), Err)
     }
@@ -104,6 +112,10 @@ impl<'a> Marking<'a> {
             self.graded.files.push((official::PATCH, answer.clone()));
         }
         Ok(answer)
+    }
+
+    fn report(&mut self, verdict: &Verdict, log: &str) {
+        self.graded.files.push((official::REPORT, official::report(&self.job.case.task.instance_id, verdict, log)));
     }
 
     fn record(&mut self, trial: Trial) {

@@ -9,6 +9,7 @@ use super::evaluation::{Finished, write_summaries};
 use super::gate::Gate;
 use super::{Globals, Status, print, say, summary};
 use crate::error::Result;
+use crate::family::{Breakdown, Catalogue, write_official};
 use crate::report::terminal::inert;
 use crate::run::BackendKind;
 use crate::shard::merge::merge;
@@ -41,9 +42,15 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let merged = merge(&args.runs, &args.out, args.run_id)?;
     merged.notices.iter().for_each(|notice| say(&inert(notice)));
     let selected: Vec<_> = merged.part.task_ids.iter().map(String::as_str).collect();
-    let summaries = write_summaries(&merged.folder, &merged.part.run_id, &args.out, &selected, &merged.submissions())?;
+    let breakdown = Breakdown::of(&merged.outcomes, &selected, &Catalogue::of_run(merged.folder.path())?);
+    let summaries = match breakdown {
+        Some(_) => {
+            write_official(&merged.folder, &merged.outcomes)?.into_iter().map(|it| (it, String::new())).collect()
+        }
+        None => write_summaries(&merged.folder, &merged.part.run_id, &args.out, &selected, &merged.submissions())?,
+    };
     let folder = merged.folder.path().to_owned();
-    let finished = Finished { folder, outcomes: merged.outcomes, unanswered: merged.unanswered, summaries };
+    let finished = Finished { folder, outcomes: merged.outcomes, unanswered: merged.unanswered, summaries, breakdown };
     let only = merged.only.and_then(|name| BackendKind::from_str(&name, false).ok());
     let text = summary::of(&finished, only, start.elapsed());
     if globals.json {

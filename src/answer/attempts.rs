@@ -153,7 +153,7 @@ fn count(fields: &mut Fields, name: &str) -> Result<Option<usize>, String> {
     let number = match fields.take(name)? {
         Some(Json::Null) | None => return Ok(None),
         Some(Json::Number(number)) => number.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0),
-        Some(_) => None,
+        Some(other) => return Err(format!("`{name}` must be a number, and is {}", other.kind())),
     };
     number.map(|number| Some(number as usize)).ok_or_else(|| format!("`{name}` must be a whole number"))
 }

@@ -117,15 +117,19 @@ fn import_of(folders: &str, name: &str) -> String {
     format!(r"{package}(?:\.| import (?:\([^)]*|.*)(?-u:\b)){name}")
 }
 
-/// The words of a path in the singular, so that `query.py` meets `queries/tests.py`.
+/// The stems of a path's words, so that `query.py` meets `queries/tests.py`, and `deletion.py` `delete/tests.py`.
 fn words(path: &str) -> BTreeSet<String> {
-    let singular = |word: &str| match word.strip_suffix("ies") {
-        Some(stem) => format!("{stem}y"),
-        None => word.strip_suffix('s').unwrap_or(word).to_owned(),
-    };
     let path = path.to_lowercase();
-    let words = path.split(|character: char| !character.is_alphanumeric()).map(singular);
-    words.filter(|word| !matches!(word.as_str(), "" | "py" | "test")).collect()
+    let words = path.split(|character: char| !character.is_alphanumeric());
+    words.filter(|word| !matches!(*word, "" | "py" | "test" | "tests")).map(|word| stem(word).to_owned()).collect()
+}
+
+fn stem(word: &str) -> &str {
+    const ENDINGS: [&str; 9] = ["ation", "ator", "ate", "ion", "ing", "ie", "er", "e", "y"];
+    const SHORTEST_STEM: usize = 4;
+    let singular = word.strip_suffix('s').unwrap_or(word);
+    let mut stems = ENDINGS.iter().filter_map(|ending| singular.strip_suffix(ending));
+    stems.find(|stem| stem.len() >= SHORTEST_STEM).unwrap_or(singular)
 }
 
 #[cfg(test)]
@@ -153,6 +157,12 @@ mod tests {
             patched.set(path, Some(File::regular(text.to_string()))).unwrap();
         }
         Suite::read(&base).unwrap().nearest(&change::between(&base, &patched).unwrap(), most)
+    }
+
+    #[test]
+    fn forms_of_one_word_meet() {
+        assert_eq!(words("deletion/aggregates/caches.py"), words("tests/aggregation/test_cache_delete.py"));
+        assert_ne!(words("state.py"), words("sting.py"));
     }
 
     #[test]

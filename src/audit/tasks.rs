@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::backend::Conditions;
 use crate::error::Result;
 use crate::report::evidence::failing_tests;
+use crate::report::terminal::counted;
 use crate::run::audit::{Audited, calibrate_all};
 use crate::run::{BackendKind, Bench, Case, Job, Options, Outcome, Patch, Reason, Route, RunFolder, Timeout, batch};
 
@@ -45,7 +46,11 @@ pub struct Findings {
 
 /// Runs gold and the unpatched tree under seed 0, unless calibration has done so, and then under `1..=seeds`.
 pub async fn examine(bench: &Bench, cases: &[Arc<Case>], seeds: u64, remeasure: bool) -> Result<Vec<Findings>> {
-    let audited = calibrate_all(bench, cases, None, remeasure).await?;
+    let mut audited = calibrate_all(bench, cases, None, remeasure).await?;
+    audited.retain(|audited| !matches!(audited.case.route(), Route::Nowhere));
+    if audited.len() < cases.len() {
+        bench.events.notice(&format!("Leaving out {} with no tests.", counted(cases.len() - audited.len(), "task")));
+    }
     let mut tasks: Vec<_> = audited.iter().map(|audited| (&audited.case, Findings::of(audited))).collect();
     for seed in 0..=seeds {
         let is_due = |findings: &Findings| findings.error.is_none() && findings.samples.len() as u64 == seed;

@@ -13,10 +13,11 @@ use super::{Globals, Status, positive, print};
 use crate::audit::tasks::{self, Findings, Sample};
 use crate::audit::wider::{self, Reach, Widened};
 use crate::error::{Error, Result};
+use crate::family;
 use crate::report::format;
 use crate::report::terminal::{counted, inert, shortened, some_of};
 use crate::run::audit::{Audited, calibrate_all};
-use crate::run::{BackendKind, Bench, Case, Route, blocking};
+use crate::run::{BackendKind, Bench, Case, Options, Route, blocking};
 use crate::select::Effort;
 use crate::verify::StoredRun;
 
@@ -92,8 +93,16 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
 
 impl Args {
     async fn cases(&self, bench: &Bench) -> Result<Vec<Arc<Case>>> {
-        let (store, selection) = (bench.store.clone(), self.selection.clone());
-        blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await
+        let (store, selection, grades_gold) = (bench.store.clone(), self.selection.clone(), !self.calibrate);
+        blocking(move || {
+            let mut tasks = selection.load(&store)?.tasks;
+            if grades_gold {
+                family::check(&tasks, &Options::default())?;
+                family::lancer::allow_gold(&mut tasks);
+            }
+            selection.choose(&store, &tasks, None)
+        })
+        .await
     }
 
     async fn widen(&self, bench: &Bench, reach: Reach) -> Result<Vec<Widened>> {
@@ -102,7 +111,10 @@ impl Args {
             let run = StoredRun::read(Path::new(&selection.dataset))?;
             let resolved = run.outcomes.iter().filter(|outcome| outcome.resolved);
             let resolved: HashSet<_> = resolved.map(|outcome| outcome.instance_id.as_str()).collect();
-            let tasks = run.dataset(&store, moved.as_deref())?.tasks;
+            let tasks = run.dataset(&store, moved.as_deref(), None)?.tasks;
+            if tasks.iter().any(|task| task.family.is_some()) {
+                return Err(Error::input("--wider is for runs of SWE-bench, not SWE-bench Pro or SWE-Lancer"));
+            }
             if let Some(id) = resolved.iter().filter(|id| tasks.iter().all(|task| task.instance_id != **id)).min() {
                 return Err(Error::input(format!("the dataset has no task {id}; name the run's with --dataset")));
             }

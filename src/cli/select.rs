@@ -151,6 +151,11 @@ impl Args {
         let (store, events, models) = (session.store.clone(), session.events.clone(), self.models.clone());
         blocking(move || {
             let tasks = selection.load(&store)?.tasks;
+            if !recorded && tasks.iter().any(|task| task.family.is_some()) {
+                return Err(Error::input(
+                    "the checks are for SWE-bench, not SWE-bench Pro or SWE-Lancer; use --recorded",
+                ));
+            }
             let (given, mut names) = read_attempts(&files, &tasks, recorded, &events)?;
             let answered: Option<HashSet<_>> = models.is_empty().then(|| given.keys().map(String::as_str).collect());
             let cases = selection.choose(&store, &tasks, answered.as_ref())?;

@@ -29,6 +29,9 @@ pub struct Args {
     /// Where the run's dataset is, if it has moved
     #[arg(long)]
     dataset: Option<String>,
+    /// For SWE-bench Pro: the run_scripts folder of a clone of its repository
+    #[arg(long, value_name = "DIR")]
+    scripts_dir: Option<PathBuf>,
     /// Only the answers to this task; may be repeated
     #[arg(short, long = "instance", value_name = "ID")]
     instances: Vec<String>,
@@ -56,8 +59,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let (session, scratch) = (Session::new(globals, false)?, tempfile::tempdir()?);
     let version = run.inputs.swegrade.clone();
     let work = async {
-        let (store, instead) = (session.store.clone(), args.dataset.clone());
-        let (dataset, run) = blocking(move || Ok((run.dataset(&store, instead.as_deref())?, run))).await?;
+        let (store, instead, scripts) = (session.store.clone(), args.dataset.clone(), args.scripts_dir.clone());
+        let (dataset, run) =
+            blocking(move || Ok((run.dataset(&store, instead.as_deref(), scripts.as_deref())?, run))).await?;
         let run_id = run::file_name(&format!("{}-again", name_of(&run.folder)));
         let folder = RunFolder::open(args.out.as_deref().unwrap_or(scratch.path()), &run_id)?;
         verify::verify(&session.bench(args.workers, true)?, &run, &dataset, &folder, args.allow_network).await

@@ -26,7 +26,9 @@ const INSTALL_TIME: Duration = Duration::from_secs(600);
 pub struct Problem(Arc<Task>);
 
 impl Problem {
-    /// Names the fields that are kept, so that one added to `Task` is hidden too. `eval_script` holds the test patch.
+    /// Names the fields that are kept, so that one added to `Task` is hidden too.
+    ///
+    /// `eval_script` holds the test patch, and the environment of a task of SWE-bench Pro comes from its hidden scripts.
     pub fn of(task: &Task) -> Self {
         Self(Arc::new(Task {
             instance_id: task.instance_id.clone(),
@@ -36,7 +38,7 @@ impl Problem {
             problem_statement: task.problem_statement.clone(),
             image: task.image.clone(),
             log_parser: task.log_parser.clone(),
-            environment: task.environment.clone(),
+            environment: task.environment.clone().filter(|_| task.family.is_none()),
             ..Task::default()
         }))
     }

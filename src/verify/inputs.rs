@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::backend::wasm::BEHAVIOUR_VERSION;
 use crate::error::Result;
+use crate::family;
 use crate::run::{Case, Job, Options, RunFolder};
 
 pub const FILE: &str = "inputs.json";
@@ -65,7 +66,8 @@ impl Setups {
 }
 
 pub fn record_key(case: &Case) -> String {
-    case.task.content_key()[..16].to_owned()
+    let key = if case.task.family.is_some() { family::setup_key(&case.task) } else { case.task.content_key() };
+    key[..16].to_owned()
 }
 
 pub fn sha256(content: impl AsRef<[u8]>) -> String {

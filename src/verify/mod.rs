@@ -84,6 +84,7 @@ pub async fn verify(
     folder: &RunFolder,
     allow_network: bool,
 ) -> Result<Verification> {
+    crate::family::check(&dataset.tasks, &Options::default())?;
     let mut verification = Verification::default();
     let recorded = &run.inputs.dataset;
     // The sample's hash follows how this version spells a record, so only its records are compared.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::inputs::{self, MadeFrom};
 use crate::dataset::{self, Dataset};
 use crate::error::{Error, Result};
+use crate::family;
 use crate::report::evidence::Evidence;
 use crate::report::official::{PATCH, REPAIRED_PATCH};
 use crate::report::source;
@@ -62,8 +63,16 @@ impl StoredRun {
         Ok(Self { evidence: Evidence::open(&folder)?, folder, outcomes, inputs })
     }
 
-    /// The run's dataset, or the one that the user names in its place.
-    pub fn dataset(&self, store: &Store, instead: Option<&str>) -> Result<Dataset> {
+    /// The run's dataset as it was graded, or the one that the user names in its place.
+    pub fn dataset(&self, store: &Store, instead: Option<&str>, scripts: Option<&Path>) -> Result<Dataset> {
+        let mut dataset = family::pro::attach_scripts(self.load_dataset(store, instead)?, scripts)?;
+        if self.outcomes.iter().all(|outcome| outcome.model == "gold") {
+            family::lancer::allow_gold(&mut dataset.tasks);
+        }
+        Ok(dataset)
+    }
+
+    fn load_dataset(&self, store: &Store, instead: Option<&str>) -> Result<Dataset> {
         let DatasetInputs { name, split, revision, .. } = &self.inputs.dataset;
         if instead.is_some() || revision.is_some() || name == "sample" {
             return dataset::load(store, instead.unwrap_or(name), split);

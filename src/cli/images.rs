@@ -37,7 +37,7 @@ enum Action {
     /// List the built images and the layers that they share
     #[command(after_help = EXAMPLES)]
     List,
-    /// Remove the layers that no task's image uses, and the images that are named
+    /// Remove tasks' images with the layers that only they use, or by default the layers that none uses
     #[command(after_help = EXAMPLES)]
     Prune(Prune),
 }
@@ -100,7 +100,7 @@ async fn build(args: Build, session: &Session, as_json: bool) -> Result<(usize, 
     let store = session.store.clone();
     let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
     let options = Options { base, cflags, official_names };
-    let builder = &Builder::new(Engine::find().await?, session.store.clone(), session.events.clone(), options).await?;
+    let builder = &Builder::new(session.store.clone(), session.events.clone(), options).await?;
     let jobs = jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     let builds = futures_util::stream::iter(&cases).map(|case| async move {
         let began = Instant::now();
@@ -131,7 +131,12 @@ async fn prune(Prune { instances, repos, all }: Prune) -> Result<(Vec<Image>, St
     let mut removed = Vec::new();
     let mut refused = remove_each(&engine, named, &mut removed).await;
     kept.extend_from_slice(&refused);
-    refused.extend(remove_each(&engine, images::unused_layers(&kept), &mut removed).await);
+    let mut layers = images::unused_layers(&kept);
+    if !all && (!instances.is_empty() || !repos.is_empty()) {
+        // Any other may be part of a build that is under way.
+        layers.retain(|layer| removed.iter().any(|image| image.about.layers.contains(&layer.about.name)));
+    }
+    refused.extend(remove_each(&engine, layers, &mut removed).await);
     Ok((removed, if refused.is_empty() { Status::Done } else { Status::Incomplete }))
 }
 

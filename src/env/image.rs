@@ -15,7 +15,7 @@ use crate::error::{Context, Error, Result};
 #[serde(default, deny_unknown_fields)]
 pub struct Contents {
     /// All versions, if empty.
-    versions: Vec<String>,
+    pub(super) versions: Vec<String>,
     /// Debian's names.
     pub system_packages: Vec<String>,
     /// From conda-forge, as `name` or `name=version`.
@@ -98,5 +98,34 @@ impl Environment {
     /// The shell line that installs the project from `/testbed`.
     pub fn install_line(&self) -> &str {
         self.spec.install.as_deref().unwrap_or("python -m pip install -e .")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::table;
+    use super::*;
+
+    #[test]
+    fn later_entries_replace_releases_and_add_to_the_rest() {
+        let entry = |text| toml::from_str::<Contents>(text).unwrap();
+        let entries = [
+            entry("conda = ['python=3.9', 'x']\npackages = ['b==1', 'a==1']\nbuild_packages = ['c==1']"),
+            entry("versions = ['2']\nconda = ['python=3.9.1']\npackages = ['A==2']\nbuild_packages = ['c==2']"),
+            entry("versions = ['3']\npackages = ['other==1']"),
+        ];
+        let mut sum = Contents::default();
+        sum.add_those_for("2", &entries);
+        let expected = "conda = ['python=3.9.1', 'x']\npackages = ['a==2', 'b==1']\nbuild_packages = ['c==1', 'c==2']";
+        assert_eq!(sum, entry(expected));
+    }
+
+    #[test]
+    fn entries_name_only_versions_of_their_own_repository() {
+        for spec in table::all().unwrap() {
+            for version in spec.image.iter().flat_map(|entry| &entry.versions) {
+                table::find(&spec.repo, version).unwrap();
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::context::Context;
 use super::layer::{self, Layer};
 use super::workshop::{self, Job};
 use super::{NAMESPACE, local_name};
-use crate::backend::oci::Engine;
+use crate::backend::oci::{Engine, Oci};
 use crate::dataset::Task;
 use crate::env::Environment;
 use crate::error::{Error, Result};
@@ -37,31 +37,30 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub async fn new(engine: Engine, store: Store, events: Events, options: Options) -> Result<Self> {
-        let name = &options.base;
-        let missing = || Error::input(format!("the engine has no image {name}; pull it, or see docs/images.md"));
-        let base = catalog::inspect(engine.docker(), name).await?.ok_or_else(missing)?;
-        let processor = match base.architecture.as_deref().unwrap_or_default() {
+    /// Pulls the base image if the engine lacks it.
+    pub async fn new(store: Store, events: Events, options: Options) -> Result<Self> {
+        // Without a budget, since a build should not push pulled images out.
+        let oci = Oci::new(store.clone(), u32::MAX);
+        let (engine, name) = (oci.engine().await?.clone(), &options.base);
+        let base = oci.image(name).await.map_err(|error| {
+            // The remedies that follow the cause are for a task's image.
+            let error = error.to_string();
+            let cause = error.rsplit_once("; ").map_or(&*error, |(cause, _)| cause);
+            Error::harness(format!("{cause}; pass a --base that the engine has, as docs/images.md describes"))
+        })?;
+        let processor = match base.architecture.as_str() {
             "amd64" => "x86_64",
             "arm64" => "aarch64",
             other => return Err(Error::input(format!("{name} is for {other}; pass a --base for amd64 or arm64"))),
         };
-        Ok(Self {
-            engine,
-            store,
-            events,
-            options,
-            base_id: base.id.unwrap_or_default(),
-            processor,
-            layers: Mutex::default(),
-        })
+        Ok(Self { engine, store, events, options, base_id: base.id, processor, layers: Mutex::default() })
     }
 
     /// The name of the task's image, which is built unless the engine has it already.
     pub async fn build(&self, task: &Task) -> Result<String> {
         let environment = Environment::of(task)?;
         let target = Target { python: environment.python.0, processor: self.processor };
-        let (name, official_name) = (local_name(task, &environment), official_name(task));
+        let (name, official_name) = (local_name(task, &environment), official_name(task, &environment));
         let (mut id, mut below) = (self.base_id.clone(), Vec::new());
         for layer in layer::layers(task, &environment, self.options.cflags.clone())? {
             let (kind, key) = (layer.kind().to_owned(), layer.key(&id));
@@ -145,7 +144,8 @@ impl Builder {
     }
 
     async fn stand_in(&self, id: &str, name: Option<String>) -> Result<()> {
-        let name = name.ok_or_else(|| Error::harness("its record names an image by digest, which cannot be a tag"))?;
+        let name =
+            name.ok_or_else(|| Error::harness("it has no official name; give its record an `image` with no digest"))?;
         let holder = catalog::inspect(self.engine.docker(), &name).await?;
         if holder.is_some_and(|image| Description::of(&image).is_none()) {
             return Err(Error::harness(format!("the engine has another image named {name}; remove or rename it")));
@@ -154,10 +154,9 @@ impl Builder {
     }
 }
 
-/// With its tag. `None` if it is a digest.
-fn official_name(task: &Task) -> Option<String> {
-    let by_rule = || format!("swebench/sweb.eval.x86_64.{}", task.instance_id.to_lowercase().replace("__", "_1776_"));
-    let name = task.image.clone().unwrap_or_else(by_rule);
+/// With its tag. `None` if there is none, or if it is a digest.
+fn official_name(task: &Task, environment: &Environment) -> Option<String> {
+    let name = task.image.clone().or_else(|| environment.official_image(task))?;
     let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
     (!name.contains('@')).then(|| if has_tag { name } else { format!("{name}:latest") })
 }

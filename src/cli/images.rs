@@ -9,8 +9,8 @@ use serde_json::json;
 use super::selection::Selection;
 use super::session::Session;
 use super::{Globals, Status, positive, print, say};
-use crate::backend::oci::Engine;
-use crate::error::Result;
+use crate::backend::oci::{Engine, Oci};
+use crate::error::{Error, Result};
 use crate::images::{self, Builder, Image, Options};
 use crate::report::terminal::{columns, counted, duration, inert, inert_lines};
 use crate::run::blocking;
@@ -99,8 +99,17 @@ async fn build(args: Build, session: &Session, as_json: bool) -> Result<(usize, 
     let Build { selection, base, cflags, official_names, jobs } = args;
     let store = session.store.clone();
     let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
+    // Without a budget, since a build should not push pulled images out.
+    let oci = Oci::new(session.store.clone(), u32::MAX);
+    let engine = oci.engine().await?.clone();
+    let _base = oci.image(&base).await.map_err(|error| {
+        // The remedies that follow the cause are for a task's image.
+        let error = error.to_string();
+        let cause = error.rsplit_once("; ").map_or(&*error, |(cause, _)| cause);
+        Error::harness(format!("{cause}; pass a --base that the engine has, as docs/images.md describes"))
+    })?;
     let options = Options { base, cflags, official_names };
-    let builder = &Builder::new(session.store.clone(), session.events.clone(), options).await?;
+    let builder = &Builder::new(engine, session.store.clone(), session.events.clone(), options).await?;
     let jobs = jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     let builds = futures_util::stream::iter(&cases).map(|case| async move {
         let began = Instant::now();

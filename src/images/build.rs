@@ -10,7 +10,7 @@ use super::context::Context;
 use super::layer::{self, Layer};
 use super::workshop::{self, Job};
 use super::{NAMESPACE, local_name};
-use crate::backend::oci::{Engine, Oci};
+use crate::backend::oci::Engine;
 use crate::dataset::Task;
 use crate::env::Environment;
 use crate::error::{Error, Result};
@@ -37,23 +37,25 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Pulls the base image if the engine lacks it.
-    pub async fn new(store: Store, events: Events, options: Options) -> Result<Self> {
-        // Without a budget, since a build should not push pulled images out.
-        let oci = Oci::new(store.clone(), u32::MAX);
-        let (engine, name) = (oci.engine().await?.clone(), &options.base);
-        let base = oci.image(name).await.map_err(|error| {
-            // The remedies that follow the cause are for a task's image.
-            let error = error.to_string();
-            let cause = error.rsplit_once("; ").map_or(&*error, |(cause, _)| cause);
-            Error::harness(format!("{cause}; pass a --base that the engine has, as docs/images.md describes"))
-        })?;
-        let processor = match base.architecture.as_str() {
+    /// The engine must have the base image.
+    pub async fn new(engine: Engine, store: Store, events: Events, options: Options) -> Result<Self> {
+        let name = &options.base;
+        let missing = || Error::harness(format!("the base image {name} was removed meanwhile; run again"));
+        let base = catalog::inspect(engine.docker(), name).await?.ok_or_else(missing)?;
+        let processor = match base.architecture.as_deref().unwrap_or_default() {
             "amd64" => "x86_64",
             "arm64" => "aarch64",
             other => return Err(Error::input(format!("{name} is for {other}; pass a --base for amd64 or arm64"))),
         };
-        Ok(Self { engine, store, events, options, base_id: base.id, processor, layers: Mutex::default() })
+        Ok(Self {
+            engine,
+            store,
+            events,
+            options,
+            base_id: base.id.unwrap_or_default(),
+            processor,
+            layers: Mutex::default(),
+        })
     }
 
     /// The name of the task's image, which is built unless the engine has it already.

@@ -1,12 +1,16 @@
-//! A guest process's address space. All `unsafe` access to guest memory is here.
+//! A guest process's address space. All `unsafe` access to guest memory is here and in `memory/`.
 //!
 //! Wasm's own shared memories slow every load, so each thread's instance instead defines an ordinary memory, and
 //! we back them all with one mapping. That is sound because a run's threads take turns on one host thread and
 //! switch only inside host calls, across which compiled code assumes nothing about memory.
 
+#[cfg_attr(unix, path = "memory/unix.rs")]
+#[cfg_attr(windows, path = "memory/windows.rs")]
+mod pages;
+
 use std::cell::RefCell;
+use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
@@ -19,8 +23,6 @@ pub const PAGE: u32 = 1 << 16;
 pub const RESERVATION: usize = 1 << 32;
 pub const GUARD: usize = 32 << 20;
 
-const PRIVATE: i32 = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
-const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 const HUGE_PAGE: usize = 2 << 20;
 const MAPPED: usize = HUGE_PAGE + RESERVATION + GUARD;
 
@@ -36,27 +38,22 @@ unsafe impl Sync for Memory {}
 impl Memory {
     /// A zeroed memory whose heap will begin at `heap`.
     pub fn new(heap: u32) -> io::Result<Self> {
-        // SAFETY: asks for a fresh mapping, anywhere.
-        let mapping = unsafe { libc::mmap(std::ptr::null_mut(), MAPPED, libc::PROT_NONE, PRIVATE, -1, 0) };
-        if mapping == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        let mapping = mapping.cast::<u8>();
+        let mapping = pages::reserve(MAPPED)?;
         let memory = Self { mapping, base: mapping.wrapping_add(mapping.align_offset(HUGE_PAGE)) };
-        memory.remap(0, SIZE, PRIVATE, -1)?;
+        memory.remap(0, SIZE, None)?;
         memory.prefer_huge_pages(heap);
         Ok(memory)
     }
 
     /// Maps all of `file` at `address`, copy-on-write.
-    pub fn map_image(&self, address: u32, file: &std::fs::File) -> io::Result<()> {
+    pub fn map_image(&self, address: u32, file: &File) -> io::Result<()> {
         let length = u32::try_from(file.metadata()?.len()).map_err(io::Error::other)?;
-        self.remap(address, length, libc::MAP_PRIVATE, file.as_raw_fd())
+        self.remap(address, length, Some(file))
     }
 
     /// Zeroes whole pages and gives them back to the host.
     pub fn release(&self, address: u32, length: u32) -> io::Result<()> {
-        self.remap(address, length, PRIVATE, -1)
+        self.remap(address, length, None)
     }
 
     pub fn read(&self, address: u32, length: u32) -> Option<Vec<u8>> {
@@ -101,13 +98,11 @@ impl Memory {
         ((address as usize).checked_add(length)? <= SIZE as usize).then(|| self.base.wrapping_add(address as usize))
     }
 
-    fn remap(&self, address: u32, length: u32, flags: i32, descriptor: i32) -> io::Result<()> {
+    fn remap(&self, address: u32, length: u32, file: Option<&File>) -> io::Result<()> {
         let start = self.pointer(address, length as usize).filter(|_| (address | length).is_multiple_of(PAGE));
         let start = start.ok_or(io::ErrorKind::InvalidInput)?;
         // SAFETY: replaces whole pages inside our own mapping.
-        let mapped =
-            unsafe { libc::mmap(start.cast(), length as usize, READ_WRITE, flags | libc::MAP_FIXED, descriptor, 0) };
-        if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+        unsafe { pages::fill(start, length as usize, file) }
     }
 
     /// Page faults are a large part of a short run. Only the heap qualifies: stacks are mostly untouched.
@@ -125,7 +120,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: every instance holds a reference, so none is left to use the mapping.
-        unsafe { libc::munmap(self.mapping.cast(), MAPPED) };
+        unsafe { pages::free(self.mapping, MAPPED) };
     }
 }
 

@@ -1,7 +1,6 @@
 //! Each source of variation that a guest might meet, and that it meets none.
 
 use super::*;
-use crate::store::Store;
 
 const CURIOUS: &str = r#"
 import os, random, socket, subprocess, sys, tempfile, threading, time, uuid
@@ -21,6 +20,7 @@ assert len(order) > 6, "the threads were never preempted"
 print(order, subprocess.check_output([sys.executable, "-c", "import os; print(os.urandom(4))"]), time.process_time())
 "#;
 
+#[cfg(unix)]
 #[test]
 fn a_run_is_the_same_with_a_cold_bytecode_cache_and_a_warm_one() {
     for python in [9, 11] {
@@ -29,7 +29,7 @@ fn a_run_is_the_same_with_a_cold_bytecode_cache_and_a_warm_one() {
         let folder = tempfile::tempdir().unwrap();
         let compiled = Bucket::Compiled.folder();
         std::os::unix::fs::symlink(shared_store().root().join(compiled), folder.path().join(compiled)).unwrap();
-        let store = Store::open(Some(folder.path().into()), true).unwrap();
+        let store = crate::store::Store::open(Some(folder.path().into()), true).unwrap();
 
         let runs = [store.clone(), store, shared_store()].map(|store| Sandbox::new(store).run(&job, Output::default()));
         let [cold, warm, elsewhere] = runs.map(|run| run.map(|run| (run.output, run.ending, run.ticks)).unwrap());

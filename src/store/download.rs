@@ -22,8 +22,11 @@ pub fn download(store: &Store, urls: &[String], sha256: &str, label: &str) -> Re
     Ok(store.path(Bucket::Downloads, &sha256))
 }
 
+/// A damaged file counts as absent. Only first builds read downloads, so hashing them each time costs warm runs nothing.
 pub(super) fn cached(store: &Store, sha256: &str) -> Option<PathBuf> {
-    Some(store.path(Bucket::Downloads, sha256)).filter(|path| is_sha256(sha256) && path.is_file())
+    let (path, mut hasher) = (is_sha256(sha256).then(|| store.path(Bucket::Downloads, sha256))?, Sha256::new());
+    std::io::copy(&mut fs_err::File::open(&path).ok()?, &mut hasher).ok()?;
+    (hex::encode(hasher.finalize()) == sha256).then_some(path)
 }
 
 fn is_sha256(text: &str) -> bool {

@@ -20,6 +20,8 @@ const LISTING_BYTES: usize = 12 << 20;
 const SIZE_BYTES: usize = 4 << 20;
 const SHA1: gix::hash::Kind = gix::hash::Kind::Sha1;
 
+static RECENT: Mutex<Vec<Arc<Repository>>> = Mutex::new(Vec::new());
+
 pub struct Commit {
     repository: Arc<Repository>,
     root: NodeId,
@@ -32,8 +34,12 @@ impl Commit {
             .ok_or_else(|| Error::harness(format!("{} does not have the commit {commit}", objects.display())))
     }
 
+    /// Has the repository opened afresh on its next use.
+    pub fn forget(objects: &Path) {
+        RECENT.lock().unwrap_or_else(PoisonError::into_inner).retain(|known| known.objects != objects);
+    }
+
     pub fn find(objects: &Path, commit: &str) -> Result<Option<Self>> {
-        static RECENT: Mutex<Vec<Arc<Repository>>> = Mutex::new(Vec::new());
         let id = ObjectId::from_hex(commit.as_bytes()).context(format_args!("reading the commit id {commit:?}"))?;
         let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
         let known = recent.iter().position(|known| known.objects == objects).map(|index| recent.remove(index));

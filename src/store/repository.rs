@@ -9,7 +9,7 @@ use gix::remote::{Direction, fetch};
 
 use super::git::Commit;
 use super::http::{self, Failure};
-use super::{Bucket, Source, Store};
+use super::{Bucket, Source, Store, seal};
 use crate::error::{Context, Error, Result};
 
 pub(super) const GITHUB: &str = "https://github.com";
@@ -31,7 +31,7 @@ pub(super) fn commits_from(store: &Store, host: &str, repo: &str, commits: &BTre
     let name = folder_name(repo)?;
     let cache = store.path(Bucket::Repositories, &name);
     let mirror = store.mirrors.as_ref().and_then(|mirrors| mirror_objects(mirrors, &name));
-    let (mut sources, mut missing) = (Vec::new(), Vec::new());
+    let (mut sources, mut missing, mut is_checked) = (Vec::new(), Vec::new(), false);
     for &commit in commits {
         if commit.len() != 40 || !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(Error::input(format!("the base_commit {commit:?} of {repo} is not 40 hex digits")));
@@ -40,6 +40,10 @@ pub(super) fn commits_from(store: &Store, host: &str, repo: &str, commits: &BTre
             Some(mirror) if has(mirror, commit)? => mirror.clone(),
             _ => cache.join("objects"),
         };
+        if objects.starts_with(&cache) && !std::mem::replace(&mut is_checked, true) && !is_whole(store, &name) {
+            let _lock = store.lock(Bucket::Repositories, &name)?;
+            discard_if_damaged(store, &name)?;
+        }
         if !has(&objects, commit)? {
             missing.push(commit);
         }
@@ -58,7 +62,33 @@ pub(super) fn commits_from(store: &Store, host: &str, repo: &str, commits: &BTre
     // Another process may have fetched them while this one waited.
     missing.retain(|commit| !has(&cache.join("objects"), commit).unwrap_or(false));
     fetch_into(store, &cache, &format!("{host}/{repo}.git"), repo, &missing)?;
+    // This seals the new packs.
+    is_whole(store, &name);
     Ok(sources)
+}
+
+/// Whether the cache's repository, if there is one, opens and has all of its packs as they were fetched.
+fn is_whole(store: &Store, name: &str) -> bool {
+    let folder = store.path(Bucket::Repositories, name);
+    let files = std::fs::read_dir(folder.join("objects/pack")).into_iter().flatten().flatten();
+    let mut files = files.filter_map(|file| file.file_name().into_string().ok());
+    let is_sound = |file: String| {
+        let file = file.trim_end_matches(seal::SUFFIX);
+        !(file.ends_with(".pack") || file.ends_with(".idx"))
+            || store.has(Bucket::Repositories, &format!("{name}/objects/pack/{file}"))
+    };
+    !folder.exists() || files.all(is_sound) && gix::open_opts(&folder, gix::open::Options::isolated()).is_ok()
+}
+
+/// A pack may rest on any earlier one, so the repository goes whole. The caller holds its lock.
+fn discard_if_damaged(store: &Store, name: &str) -> Result<()> {
+    if !is_whole(store, name) {
+        let (folder, bin) = (store.path(Bucket::Repositories, name), store.path(Bucket::Repositories, ""));
+        Commit::forget(&folder.join("objects"));
+        let bin = tempfile::tempdir_in(bin)?;
+        fs_err::rename(folder, bin.path().join("damaged"))?;
+    }
+    Ok(())
 }
 
 fn folder_name(repo: &str) -> Result<String> {

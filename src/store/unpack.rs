@@ -6,24 +6,32 @@ use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 
+use super::Store;
+use crate::backend::limits::shown_size;
 use crate::error::{Context, Result};
 use crate::tree::{File, Kind};
 
 /// Stops a decompression bomb well above the size of any real package or compiler.
-const MAX_BYTES: u64 = 2 << 30;
+pub const MOST_UNPACKED: u64 = 2 << 30;
+/// What a member counts as besides its content, as in a tar file.
+const MEMBER_BYTES: u64 = 512;
 
-/// The files of a zip, `.tar.gz`, `.tar.xz` or `.tar` whose paths `keep` accepts. The content tells the format.
-pub fn unpack(path: &Path, keep: impl Fn(&str) -> bool) -> Result<BTreeMap<BString, File>> {
-    let mut input = BufReader::new(fs_err::File::open(path)?);
-    let mut output = Unpacked { files: BTreeMap::new(), room: MAX_BYTES, keep: &keep };
-    let result = match input.fill_buf()? {
-        [b'P', b'K', 3 | 5, ..] => output.zip(input),
-        [0x1f, 0x8b, ..] => output.tar(&mut flate2::bufread::MultiGzDecoder::new(input)),
-        [0xfd, b'7', b'z', ..] => output.tar(&mut liblzma::bufread::XzDecoder::new(input)),
-        _ => output.tar(&mut input),
-    };
-    result.context(format_args!("unpacking {}", path.display()))?;
-    Ok(output.files)
+impl Store {
+    /// The files of a zip, `.tar.gz`, `.tar.xz` or `.tar` whose paths `keep` accepts. The content tells the format.
+    pub fn unpack(&self, path: &Path, keep: impl Fn(&str) -> bool) -> Result<BTreeMap<BString, File>> {
+        let mut input = BufReader::new(fs_err::File::open(path)?);
+        let mut output = Unpacked { files: BTreeMap::new(), room: self.most_unpacked, keep: &keep };
+        let result = match input.fill_buf()? {
+            [b'P', b'K', 3 | 5, ..] => output.zip(input),
+            [0x1f, 0x8b, ..] => output.tar(&mut flate2::bufread::MultiGzDecoder::new(input)),
+            [0xfd, b'7', b'z', ..] => output.tar(&mut liblzma::bufread::XzDecoder::new(input)),
+            _ => output.tar(&mut input),
+        };
+        let too_large = || format!("it holds more than {} (--max-archive)", shown_size(self.most_unpacked));
+        let result = if output.room == 0 { Err(std::io::Error::other(too_large())) } else { result };
+        result.context(format_args!("unpacking {}", path.display()))?;
+        Ok(output.files)
+    }
 }
 
 struct Unpacked<'a> {
@@ -33,7 +41,15 @@ struct Unpacked<'a> {
 }
 
 impl Unpacked<'_> {
+    /// Long names and members that are not kept expand too, so the whole stream is bounded.
     fn tar(&mut self, input: &mut dyn Read) -> std::io::Result<()> {
+        let mut input = input.take(self.room);
+        let result = self.tar_members(&mut input);
+        self.room = self.room.min(input.limit());
+        result
+    }
+
+    fn tar_members(&mut self, input: &mut dyn Read) -> std::io::Result<()> {
         for entry in tar::Archive::new(input).entries()? {
             let mut entry = entry?;
             let path = entry.path_bytes().into_owned();
@@ -70,9 +86,10 @@ impl Unpacked<'_> {
         let path = relative(path)?;
         if (self.keep)(&path.to_str_lossy()) {
             let mut content = Vec::new();
+            self.room = self.room.saturating_sub(MEMBER_BYTES);
             self.room -= input.take(self.room).read_to_end(&mut content)? as u64;
             if self.room == 0 {
-                return Err(std::io::Error::other(format!("it holds more than {} GiB", MAX_BYTES >> 30)));
+                return Err(std::io::ErrorKind::FileTooLarge.into());
             }
             self.files.insert(path, File { kind, content: content.into() });
         }

@@ -14,7 +14,7 @@ pub fn grade_all(desk: &Desk, patches: &[String], options: &str) -> Vec<Value> {
     }
     desk.write("tasks.jsonl", &tasks);
     desk.write("p.jsonl", &answers);
-    desk.run(&format!("run tasks.jsonl -p p.jsonl --run-id r -j 1 {options}"), 0);
+    desk.run(&format!("run tasks.jsonl -p p.jsonl --run-id r --backend wasm -j 1 {options}"), 0);
     let mut results = desk.results("r");
     assert_eq!(verdicts(&results.split_off(patches.len())), ["resolved true"]);
     results

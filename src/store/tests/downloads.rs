@@ -2,10 +2,11 @@ use std::io::Write;
 
 use sha2::{Digest, Sha256};
 
+use super::damage::{flip, spoil};
 use super::{assert_fails, empty_store, offline};
 use crate::error::Result;
 use crate::store::index::{self, Index, Request, Settings, Wanted};
-use crate::store::{Store, download, unpack};
+use crate::store::{Store, download};
 use crate::testing::server::{Server, response};
 use crate::tree::{File, Kind};
 
@@ -24,7 +25,7 @@ fn index_at(url: String) -> Settings {
 }
 
 #[test]
-fn a_download_outlasts_passing_failures_and_then_needs_no_network() {
+fn a_download_outlasts_passing_failures_and_then_needs_no_network_unless_damaged() {
     let server = Server::start(|_, earlier| match earlier {
         0 => response(503, &[], ""),
         1 => response(200, &[], "content").strip_suffix(b"ent").unwrap().to_vec(),
@@ -36,6 +37,10 @@ fn a_download_outlasts_passing_failures_and_then_needs_no_network() {
     assert_eq!(fs_err::read(fetch(&store).unwrap()).unwrap(), b"content");
     fetch(&offline(&store)).unwrap();
     assert_eq!(server.requests().len(), 3);
+
+    spoil(&fetch(&store).unwrap(), flip);
+    assert_fails(fetch(&offline(&store)), "run `swegrade fetch`");
+    assert_eq!(fs_err::read(fetch(&store).unwrap()).unwrap(), b"content");
 }
 
 #[test]
@@ -111,7 +116,7 @@ fn a_folder_of_files_serves_without_an_index() {
 
 #[test]
 fn unpacking_keeps_kinds_and_refuses_paths_that_leave() {
-    let folder = tempfile::tempdir().unwrap();
+    let (folder, store) = empty_store();
     let path = folder.path().join("archive");
     let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
     for name in ["./top/run", "top/unwanted"] {
@@ -127,13 +132,24 @@ fn unpacking_keeps_kinds_and_refuses_paths_that_leave() {
     fs_err::write(&path, tar.into_inner().unwrap().finish().unwrap()).unwrap();
     let link = File { kind: Kind::Symlink, content: "run".into() };
     let expected = [("top/link".into(), link), ("top/run".into(), File::executable("x"))];
-    assert_eq!(unpack(&path, |path| path != "top/unwanted").unwrap(), expected.into());
+    assert_eq!(store.unpack(&path, |path| path != "top/unwanted").unwrap(), expected.into());
+    let strict = Store { most_unpacked: 2000, ..store.clone() };
+    assert_fails(strict.unpack(&path, |_| false), "more than 2,000 bytes (--max-archive)");
+
+    let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_old());
+    header.as_old_mut().name[..7].copy_from_slice(b"../../b");
+    header.set_mode(0o644);
+    header.set_size(0);
+    header.set_cksum();
+    tar.append(&header, std::io::empty()).unwrap();
+    fs_err::write(&path, tar.into_inner().unwrap()).unwrap();
+    assert_fails(store.unpack(&path, |_| true), "is not inside the archive");
 
     for name in ["a/../../b", "/etc/b"] {
         let mut zip = zip::ZipWriter::new(fs_err::File::create(&path).unwrap());
         zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
         zip.write_all(b"x").unwrap();
         zip.finish().unwrap();
-        assert_fails(unpack(&path, |_| true), "is not inside the archive");
+        assert_fails(store.unpack(&path, |_| true), "is not inside the archive");
     }
 }

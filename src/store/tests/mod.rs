@@ -1,5 +1,6 @@
 //! Getting things into the store, from servers on the loopback address.
 
+mod damage;
 mod downloads;
 mod repositories;
 
@@ -11,6 +12,11 @@ fn empty_store() -> (TempDir, Store) {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(Some(folder.path().join("cache")), false).unwrap();
     (folder, store)
+}
+
+/// The same cache as another process has it, which has checked nothing yet.
+fn reopened(store: &Store) -> Store {
+    Store::open(Some(store.root().into()), false).unwrap()
 }
 
 fn offline(store: &Store) -> Store {

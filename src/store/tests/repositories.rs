@@ -4,7 +4,8 @@ use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 
-use super::{assert_fails, empty_store, offline};
+use super::damage::{flip, spoil};
+use super::{assert_fails, empty_store, offline, reopened};
 use crate::error::Result;
 use crate::store::git::Commit;
 use crate::store::repository::commits_from;
@@ -78,6 +79,33 @@ fn only_the_wanted_commits_are_fetched_and_they_then_work_offline() {
     let unknown = "1".repeat(40);
     assert_fails(commits_from(&store, &server.url, "me/lib", &[&*unknown].into()), "base_commit");
     assert_fails(commits_from(&store, &server.url, "me/none", &[&*unknown].into()), "could not fetch me/none");
+}
+
+#[test]
+fn a_damaged_repository_is_fetched_again() {
+    let (folder, store) = empty_store();
+    let (commit, server) = (history(&folder.path().join("me/lib.git"), 1).remove(0), serve(folder.path()));
+    let number = |store: &Store| -> Result<_> {
+        let source = commits_from(store, &server.url, "me/lib", &[commit.as_str()].into())?.remove(0);
+        Ok(Tree::open(source)?.get("dir/number")?.unwrap().content)
+    };
+    let repository = store.path(Bucket::Repositories, "me__lib");
+    let packed = |extension: &str| {
+        let mut files = fs_err::read_dir(repository.join("objects/pack")).unwrap().map(|file| file.unwrap().path());
+        files.find(|path| path.extension().is_some_and(|found| found == extension)).unwrap()
+    };
+    let damages: [&dyn Fn(); 4] = [
+        &|| spoil(&packed("pack"), flip),
+        &|| spoil(&packed("idx"), flip),
+        &|| fs_err::remove_file(packed("pack")).unwrap(),
+        &|| fs_err::remove_file(repository.join("HEAD")).unwrap(),
+    ];
+    number(&store).unwrap();
+    for damage in damages {
+        damage();
+        assert_fails(number(&offline(&reopened(&store))), "run `swegrade fetch`");
+        assert_eq!(number(&reopened(&store)).unwrap(), "0");
+    }
 }
 
 #[test]

@@ -94,16 +94,6 @@ impl Kernel {
         }
     }
 
-    pub(super) fn sys_clock_gettime(&mut self, clock: u32, time: u32) -> Sys {
-        let now = self.read_clock(clock)?;
-        self.store_longs(time, &[now / NANOS, now % NANOS])
-    }
-
-    pub(super) fn sys_clock_getres(&mut self, clock: u32, resolution: u32) -> Sys {
-        self.read_clock(clock)?;
-        if resolution == 0 { Ok(0) } else { self.store_longs(resolution, &[0, 1]) }
-    }
-
     pub(super) fn sys_clock_nanosleep(&mut self, clock: u32, flags: u32, request: u32, remaining: u32) -> Sys {
         let (time, now) = (self.load_timeout(request)?.ok_or(EINVAL)?, self.read_clock(clock)?);
         let absolute = flags & TIMER_ABSTIME != 0;

@@ -4,7 +4,6 @@ use super::errno::{EBADF, EINVAL, EMFILE, ENOTTY, Sys};
 use super::fs::{FileSystem, Ino, Owner};
 use super::net::Socket;
 use super::pipe::{self, Pipe};
-use super::poll::Interest;
 use super::table::Id;
 use super::{Kernel, Pid};
 use crate::backend::limits::refusal;
@@ -31,7 +30,6 @@ pub struct OpenFile {
     pub references: u32,
     /// A folder's entries as they were when reading began, so that removing some skips none.
     pub listing: Vec<(Vec<u8>, Ino)>,
-    pub interests: Vec<Interest>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +37,6 @@ pub enum Object {
     Node(Ino),
     Pipe(Id<Pipe>),
     Socket(Id<Socket>),
-    Epoll,
     /// The run's output, which looks like a pipe.
     Console,
     Null,
@@ -77,7 +74,7 @@ impl Kernel {
     /// A new open file with one reference, which the caller must hand on or release.
     pub(super) fn open_file(&mut self, object: Object, flags: u32) -> Id<OpenFile> {
         let flags = flags & (O_ACCMODE | O_APPEND | O_NONBLOCK | O_PATH);
-        let file = OpenFile { object, flags, offset: 0, references: 1, listing: Vec::new(), interests: Vec::new() };
+        let file = OpenFile { object, flags, offset: 0, references: 1, listing: Vec::new() };
         match object {
             Object::Node(ino) => self.fs.hold(ino),
             Object::Pipe(pipe) => self.pipes[pipe].attach(&file),
@@ -138,14 +135,6 @@ impl Kernel {
         let descriptor = self.process_mut().descriptors.remove(&fd).ok_or(EBADF)?;
         self.close_descriptor(self.thread().pid, descriptor);
         Ok(0)
-    }
-
-    pub(super) fn sys_close_range(&mut self, first: u32, last: u32, flags: u32) -> Sys {
-        if first > last || flags != 0 {
-            return Err(EINVAL);
-        }
-        let open: Vec<_> = self.process().descriptors.range(first..=last).map(|(fd, _)| *fd).collect();
-        open.into_iter().try_fold(0, |_, fd| self.sys_close(fd))
     }
 
     pub(super) fn sys_dup3(&mut self, fd: u32, target: u32, flags: u32) -> Sys {

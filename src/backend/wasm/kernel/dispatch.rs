@@ -1,8 +1,8 @@
-//! System call numbers, and the function that serves each.
+//! System call numbers, and the function that serves each. Only those that the runtimes can make are here.
 
 use super::Kernel;
 use super::abi::{Buffer, join};
-use super::errno::{EINVAL, ENOSYS, EOPNOTSUPP, EPERM, Sys};
+use super::errno::{ENOSYS, EOPNOTSUPP, EPERM, Sys};
 use super::net::End;
 
 const EXIT_GROUP: u32 = 94;
@@ -21,7 +21,7 @@ impl Call {
 
     /// Whether `SA_RESTART` applies. It does not to sleeping, polling, or a futex with a timeout.
     pub(super) fn can_restart(&self) -> bool {
-        !matches!((self.number, self.args[3]), (22 | 407 | 413 | 414 | 421, _) | (422, 1..))
+        !matches!((self.number, self.args[3]), (407 | 413 | 414 | 421, _) | (422, 1..))
     }
 }
 
@@ -38,7 +38,6 @@ impl Kernel {
             29 => self.sys_ioctl(a, b, c),
             57 => self.sys_close(a),
             59 => self.sys_pipe2(a, b),
-            436 => self.sys_close_range(a, b, c),
 
             // Reading and writing
             62 => self.sys_llseek(a, join(c, b), d, e),
@@ -51,7 +50,6 @@ impl Kernel {
             286 | 287 if f & !RWF_NOAPPEND != 0 => Err(EOPNOTSUPP),
             69 | 286 => self.sys_read(a, &self.load_buffers(b, c)?, optional_position),
             70 | 287 => self.sys_write(a, &self.load_buffers(b, c)?, optional_position),
-            71 => self.sys_sendfile(a, b, c, d),
             82 | 83 => self.sys_fsync(a),
 
             // The file system
@@ -66,7 +64,6 @@ impl Kernel {
             44 => self.file_of(a).and_then(|_| self.store_statfs(c)),
             45 => self.path_node(a).and_then(|ino| self.sys_truncate(ino, join(b, c))),
             46 => self.writable_node(a).and_then(|ino| self.sys_truncate(ino, join(b, c))),
-            47 => self.sys_fallocate(a, join(c, d), join(e, f)),
             48 => self.sys_faccessat(a, b, c, 0),
             439 => self.sys_faccessat(a, b, c, d),
             49 => self.path_node(a).and_then(|ino| self.sys_chdir(ino)),
@@ -81,16 +78,10 @@ impl Kernel {
             78 => self.sys_readlinkat(a, b, c, d),
             166 => Ok(std::mem::replace(&mut self.process_mut().umask, a & 0o777)),
             276 => self.sys_renameat([a, b], [c, d], e),
-            279 => self.sys_memfd_create(b),
             291 => self.sys_statx(a, b, c, e),
             412 => self.sys_utimensat(a, b, c, d),
-            // Extended attributes, which many real file systems lack too.
-            5..=16 => Err(EOPNOTSUPP),
 
             // Waiting for descriptors
-            20 => self.sys_epoll_create(a),
-            21 => self.sys_epoll_ctl(a, b, c, d),
-            22 => self.sys_epoll_wait(a, b, c, d),
             413 => self.sys_pselect(a, [b, c, d], e),
             414 => self.sys_ppoll(a, b, c),
 
@@ -115,7 +106,6 @@ impl Kernel {
             // Memory
             214 => self.sys_brk(a),
             215 => self.sys_munmap(a),
-            216 => self.sys_mremap(a, b, c, d),
             222 => self.sys_mmap(call.args),
 
             // Processes and threads
@@ -152,10 +142,8 @@ impl Kernel {
             103 => self.sys_setitimer(a, b, c),
             153 => self.sys_times(a),
             165 => self.sys_getrusage(a, b),
-            403 => self.sys_clock_gettime(a, b),
             // clock_settime, which a container may not call either.
             404 => Err(EPERM),
-            406 => self.sys_clock_getres(a, b),
             407 => self.sys_clock_nanosleep(a, b, c, d),
 
             // The machine and the user, who is root
@@ -169,7 +157,6 @@ impl Kernel {
             160 => self.sys_uname(a),
             179 => self.sys_sysinfo(a),
             261 => self.sys_prlimit(a, b, c, d),
-            278 => self.sys_getrandom(a, b),
 
             // Ours
             1000 => self.sys_tick(a),
@@ -179,8 +166,7 @@ impl Kernel {
 
             // Advice, with nothing to do here: sync, set_robust_list, sigaltstack, fadvise, mprotect, msync, madvise.
             81 | 99 | 132 | 223 | 226 | 227 | 233 => Ok(0),
-            // membarrier, copy_file_range and pidfd_open: callers probe for these and manage without.
-            283 => Err(EINVAL),
+            // copy_file_range and pidfd_open: callers probe for these and manage without.
             285 | 434 => Err(ENOSYS),
             other => self.unsupported(format_args!("number {other} of Linux"), ENOSYS),
         }

@@ -9,6 +9,11 @@ use super::table::Id;
 /// The most that one read of an endless device gives.
 const DEVICE_CHUNK: usize = 32 << 20;
 
+/// As much of a write as shows that it passes `limit`. More is never copied.
+fn just_past(limit: u64) -> usize {
+    usize::try_from(limit).unwrap_or(usize::MAX).saturating_add(1)
+}
+
 impl Kernel {
     /// The file behind `fd`, and where to read or write it: at `position` if given, else at its own offset.
     fn transfer_point(
@@ -43,7 +48,6 @@ impl Kernel {
             Object::Null | Object::Console => Vec::new(),
             Object::Zero => vec![0; length.min(DEVICE_CHUNK)],
             Object::Random => self.random_bytes(length),
-            Object::Epoll => return Err(EINVAL),
         };
         self.scatter(buffers, &bytes)
     }
@@ -54,16 +58,17 @@ impl Kernel {
         match self.files[id].object {
             Object::Node(ino) => {
                 let offset = if self.files[id].flags & O_APPEND != 0 { self.fs.size(ino)? } else { offset };
-                self.fs.write_at(ino, offset, &self.gather(buffers, 0, length)?)?;
+                self.fs.write_at(ino, offset, &self.gather(buffers, 0, just_past(self.limits.disk))?)?;
                 if position.is_none() {
                     self.files[id].offset = offset + length as u64;
                 }
             }
             Object::Pipe(pipe) => return self.write_pipe(pipe, buffers, self.files[id].nonblocking()),
             Object::Socket(_) => return self.sys_sendto(fd, buffers, 0, 0, 0),
-            Object::Console => self.output.append(&self.gather(buffers, 0, length)?, self.limits.output)?,
+            Object::Console => {
+                self.output.append(&self.gather(buffers, 0, just_past(self.limits.output))?, self.limits.output)?
+            }
             Object::Null | Object::Zero | Object::Random => {}
-            Object::Epoll => return Err(EINVAL),
         }
         Ok(length as u32)
     }
@@ -84,23 +89,6 @@ impl Kernel {
         };
         self.files[id].offset = offset.filter(|offset| *offset <= i64::MAX as u64).ok_or(EINVAL)?;
         self.store_longs(result, &[self.files[id].offset])
-    }
-
-    pub(super) fn sys_sendfile(&mut self, target: u32, source: u32, position: u32, count: u32) -> Sys {
-        let given = if position == 0 { None } else { Some(self.load_u64(position)? as i64) };
-        let (source, offset) = self.transfer_point(source, given, OpenFile::readable)?;
-        let (target, target_offset) = self.transfer_point(target, None, OpenFile::writable)?;
-        // Callers fall back to read and write on EINVAL, which is how they reach pipes and sockets here.
-        let [from, to] = [source, target].map(|file| self.files[file].regular_file(&self.fs));
-        let (from, to) = from.zip(to).filter(|_| self.files[target].flags & O_APPEND == 0).ok_or(EINVAL)?;
-        let bytes = self.fs.read_at(from, offset, count as usize)?;
-        self.fs.write_at(to, target_offset, &bytes)?;
-        self.files[target].offset += bytes.len() as u64;
-        match given {
-            Some(_) => _ = self.store_longs(position, &[offset + bytes.len() as u64])?,
-            None => self.files[source].offset += bytes.len() as u64,
-        }
-        Ok(bytes.len() as u32)
     }
 
     pub(super) fn sys_fsync(&mut self, fd: u32) -> Sys {

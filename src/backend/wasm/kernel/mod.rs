@@ -12,6 +12,8 @@ mod errno;
 mod exec;
 mod fs;
 mod futex;
+#[cfg(test)]
+mod fuzz;
 mod io;
 mod net;
 mod pipe;

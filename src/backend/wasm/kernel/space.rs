@@ -14,7 +14,6 @@ const PROT_WRITE: u32 = 2;
 const MAP_SHARED: u32 = 1;
 const MAP_FIXED: u32 = 0x10;
 const MAP_ANONYMOUS: u32 = 0x20;
-const MREMAP_MAYMOVE: u32 = 1;
 const MMAP2_UNIT: u64 = 4096;
 /// Leaf functions use stack without moving its pointer, so the limit sits this far above a stack's end.
 const STACK_MARGIN: u32 = 8192;
@@ -176,24 +175,6 @@ impl Kernel {
             space.memory.release(address, length)?;
         }
         Ok(0)
-    }
-
-    pub(super) fn sys_mremap(&mut self, address: u32, old_length: u32, length: u32, flags: u32) -> Sys {
-        let reserved = *self.space().mappings.get(&address).ok_or(EFAULT)?;
-        let moved = match length {
-            0 => return Err(EINVAL),
-            _ if length <= reserved => address,
-            _ if flags & MREMAP_MAYMOVE != 0 => self.allocate(length)?,
-            _ => return Err(ENOMEM),
-        };
-        if let Some(mapping) = self.space().shared.iter_mut().find(|mapping| mapping.address == address) {
-            (mapping.address, mapping.length) = (moved, length);
-        }
-        if moved != address {
-            self.store(moved, &self.load(address, old_length.min(reserved))?)?;
-            self.sys_munmap(address)?;
-        }
-        Ok(moved)
     }
 
     pub(super) fn publish_shared_mappings(&mut self) {

@@ -73,11 +73,6 @@ impl Kernel {
         bytes
     }
 
-    pub(super) fn sys_getrandom(&mut self, buffer: u32, length: u32) -> Sys {
-        let bytes = self.random_bytes(length as usize);
-        self.store(buffer, &bytes).and(Ok(bytes.len() as u32))
-    }
-
     pub(super) fn sys_gap(&mut self, text: u32, length: u32) -> Sys {
         let text = self.memory().read(text, length.min(200)).ok_or(EFAULT)?;
         self.record_gap(String::from_utf8_lossy(&text));

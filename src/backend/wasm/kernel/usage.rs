@@ -42,7 +42,7 @@ impl Kernel {
         }
         let held = self.files.values().map(|file| file.references as usize);
         let descriptors: usize = held.chain(self.sockets.values().map(Socket::unaccepted)).sum();
-        let records = self.files.values().map(|file| 1 + file.listing.len() + file.interests.len()).sum::<usize>();
+        let records = self.files.values().map(|file| 1 + file.listing.len()).sum::<usize>();
         self.usage = Usage {
             buffers: (records + self.locks.len()) as u64 * RECORD_BYTES
                 + self.processes.len() as u64 * PROCESS_BYTES

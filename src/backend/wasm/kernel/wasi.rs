@@ -47,8 +47,9 @@ impl Kernel {
     pub fn wasi_random(&mut self, buffer: u32, length: u32) -> u32 {
         let mut done = 0;
         while done < length {
-            match self.sys_getrandom(at(buffer, done), length - done) {
-                Ok(count) => done += count,
+            let bytes = self.random_bytes((length - done) as usize);
+            match self.store(at(buffer, done), &bytes) {
+                Ok(_) => done += bytes.len() as u32,
                 failure => return wasi_errno(failure),
             }
         }

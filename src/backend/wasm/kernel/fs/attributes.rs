@@ -57,7 +57,6 @@ impl Kernel {
             Object::Zero => return special(1, S_IFCHR | 0o666),
             Object::Random => return special(2, S_IFCHR | 0o666),
             Object::Console => return special(3, S_IFIFO | 0o600),
-            Object::Epoll => return special(4, 0o600),
             Object::Pipe(pipe) => return special(8 + pipe.number() * 2, S_IFIFO | 0o600),
             Object::Socket(socket) => return special(9 + socket.number() * 2, S_IFSOCK | 0o777),
         };
@@ -136,13 +135,5 @@ impl Kernel {
 
     pub fn sys_truncate(&mut self, ino: Ino, size: i64) -> Sys {
         self.fs.truncate(ino, size.try_into().map_err(|_| EINVAL)?).and(Ok(0))
-    }
-
-    pub fn sys_fallocate(&mut self, fd: u32, offset: i64, length: i64) -> Sys {
-        let ino = self.writable_node(fd)?;
-        if offset < 0 || length <= 0 {
-            return Err(EINVAL);
-        }
-        self.fs.truncate(ino, self.fs.size(ino)?.max(offset as u64 + length as u64)).and(Ok(0))
     }
 }

@@ -3,7 +3,7 @@
 use super::Follow;
 use super::inode::Node;
 use crate::backend::wasm::kernel::Kernel;
-use crate::backend::wasm::kernel::descriptor::{O_ACCMODE, O_CLOEXEC, O_PATH, O_RDONLY, O_RDWR, Object};
+use crate::backend::wasm::kernel::descriptor::{O_ACCMODE, O_CLOEXEC, O_PATH, O_RDONLY, Object};
 use crate::backend::wasm::kernel::errno::{EEXIST, EINVAL, EISDIR, ELOOP, ENOTDIR, ENXIO, EROFS, Sys};
 
 const O_CREAT: u32 = 0o100;
@@ -12,7 +12,6 @@ const O_TRUNC: u32 = 0o1000;
 const O_DIRECTORY: u32 = 0o20_0000;
 const O_NOFOLLOW: u32 = 0o40_0000;
 const O_TMPFILE: u32 = 0o2000_0000;
-const MFD_CLOEXEC: u32 = 1;
 
 impl Kernel {
     pub fn sys_openat(&mut self, dir_fd: u32, path: u32, flags: u32, mode: u32) -> Sys {
@@ -41,11 +40,6 @@ impl Kernel {
             Node::Socket => return Err(ENXIO),
         };
         self.open_descriptor(object, flags)
-    }
-
-    pub fn sys_memfd_create(&mut self, flags: u32) -> Sys {
-        let ino = self.fs.nameless_file(Default::default(), 0o600)?;
-        self.open_descriptor(Object::Node(ino), O_RDWR | if flags & MFD_CLOEXEC != 0 { O_CLOEXEC } else { 0 })
     }
 
     /// Entries come in byte order of their names.

@@ -16,6 +16,8 @@ mod env;
 mod error;
 mod family;
 mod fast;
+#[cfg(test)]
+mod fuzz;
 mod images;
 mod judge;
 mod model;

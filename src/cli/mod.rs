@@ -109,6 +109,9 @@ struct Globals {
     /// Download nothing
     #[arg(long, global = true)]
     offline: bool,
+    /// How far an archive or a wheel may expand [default: 2GiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = crate::backend::limits::size)]
+    max_archive: Option<u64>,
     /// Print JSON on stdout, one line per item where it is a list
     #[arg(long, global = true)]
     json: bool,
@@ -120,6 +123,7 @@ impl Globals {
         let path = |given: &Option<OsString>| given.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from);
         let mut store = Store::open(path(&self.cache_dir), self.offline)?;
         store.mirrors = path(&self.mirrors);
+        store.most_unpacked = self.max_archive.unwrap_or(store.most_unpacked);
         Ok(store)
     }
 }

@@ -9,7 +9,7 @@ use super::install::console_scripts;
 use super::project::ini;
 use crate::backend::PREFIX;
 use crate::error::{Context, Error, Result};
-use crate::store::{self, Bucket, Source, Store, archive, index};
+use crate::store::{Bucket, Source, Store, archive, index};
 use crate::tree::File;
 
 pub type FileMap = BTreeMap<BString, File>;
@@ -68,8 +68,8 @@ pub struct Extras {
 pub fn ensure(store: &Store, pin: &Pin, audience: Audience) -> Result<(Source, Extras)> {
     let name = format!("{}-{}{}", pin.name, pin.version, if audience == Audience::Service { "-service" } else { "" });
     let extras_name = format!("{name}.extras");
-    let path = store.get_or_make(Bucket::Packages, &name, || {
-        let release = store::unpack(&index::python_code(store, &pin.name, &pin.version)?, |_| true)?;
+    let path = store.get_or_make_with(Bucket::Packages, &name, &[&extras_name], || {
+        let release = store.unpack(&index::python_code(store, &pin.name, &pin.version)?, |_| true)?;
         let (mut files, extras) = install(release, pin)?;
         if audience == Audience::Service {
             files = files.into_iter().map(|(path, file)| (format!("{SERVICE_FOLDER}/{path}").into(), file)).collect();

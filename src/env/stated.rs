@@ -6,7 +6,7 @@ use super::packages::{Pin, without_top_folder};
 use super::table::Spec;
 use crate::dataset::StatedEnvironment;
 use crate::error::Result;
-use crate::store::{self, Bucket, Source, Store, archive, index};
+use crate::store::{Bucket, Source, Store, archive, index};
 
 /// A source release that stands in for a commit.
 #[derive(Debug, Clone)]
@@ -54,7 +54,7 @@ impl Release {
         let entry = format!("releases/{name}-{version}-{}", self.sha256.as_deref().unwrap_or("any"));
         let path = store.get_or_make(Bucket::Repositories, &entry, || {
             let release = index::source_release(store, name, version, self.sha256.as_deref())?;
-            archive::encode(&without_top_folder(store::unpack(&release, |_| true)?))
+            archive::encode(&without_top_folder(store.unpack(&release, |_| true)?))
         })?;
         Ok(Source::Archive(path))
     }

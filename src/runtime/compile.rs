@@ -146,7 +146,7 @@ struct Workshop<'a> {
 
 impl Workshop<'_> {
     fn compile_all(&self, objects: &[Object], label: &str) -> Result<()> {
-        let is_missing = |object: &&Object| !self.store.path(Bucket::Runtimes, &object.name).exists();
+        let is_missing = |object: &&Object| !self.store.has(Bucket::Runtimes, &object.name);
         let mut queue: Vec<_> = objects.iter().filter(is_missing).collect();
         queue.sort_by_key(|object| Reverse(object.cost));
         let total = queue.iter().map(|object| object.cost).sum();

@@ -54,7 +54,7 @@ impl Pin {
     /// The files below `folder` (empty, or with a final slash) that `keep` accepts, by their paths from there.
     pub fn files(&self, store: &Store, folder: &str, keep: impl Fn(&str) -> bool) -> Result<FileMap> {
         let prefix = format!("{}/{folder}", self.top);
-        let files = store::unpack(&self.fetch(store)?, |path| path.strip_prefix(&prefix).is_some_and(&keep))?;
+        let files = store.unpack(&self.fetch(store)?, |path| path.strip_prefix(&prefix).is_some_and(&keep))?;
         Ok(files.into_iter().filter_map(|(path, file)| Some((path.get(prefix.len()..)?.into(), file))).collect())
     }
 

@@ -7,6 +7,7 @@ mod git;
 mod http;
 pub mod index;
 mod repository;
+mod seal;
 #[cfg(test)]
 mod tests;
 mod unpack;
@@ -22,7 +23,6 @@ pub use self::debian::debian_mirrors;
 pub use self::download::download;
 pub use self::http::{async_http_client, http_client, with_causes};
 pub use self::repository::{commit_source, fetch_commits};
-pub use self::unpack::unpack;
 use crate::bundle::Witness;
 use crate::error::{Context, Error, Result};
 use crate::progress::Progress;
@@ -101,6 +101,9 @@ pub struct Store {
     pub mirrors: Option<PathBuf>,
     pub progress: Progress,
     pub witness: Witness,
+    /// How many bytes an archive or a wheel may expand to.
+    pub most_unpacked: u64,
+    checked: seal::Checked,
 }
 
 impl Store {
@@ -115,13 +118,16 @@ impl Store {
         };
         fs_err::create_dir_all(&root).context("making the cache folder; pass another --cache-dir")?;
         let dir = cap_std::fs::Dir::open_ambient_dir(&root, cap_std::ambient_authority()).context(root.display())?;
+        let (most_unpacked, checked) = (unpack::MOST_UNPACKED, seal::Checked::default());
         Ok(Self {
             root,
             dir: Arc::new(dir),
             offline,
             mirrors: None,
-            progress: Progress::default(),
             witness: Witness::default(),
+            most_unpacked,
+            checked,
+            progress: Progress::default(),
         })
     }
 
@@ -134,13 +140,19 @@ impl Store {
         self.root.join(bucket.folder()).join(name)
     }
 
+    /// A damaged entry reads as absent.
     pub fn read(&self, bucket: Bucket, name: &str) -> Option<Vec<u8>> {
         self.witness.saw(bucket, name);
-        self.dir.read(Path::new(bucket.folder()).join(name)).ok()
+        self.unless_damaged(bucket, name, || self.dir.read(Path::new(bucket.folder()).join(name)).ok())
     }
 
     /// Stores an entry, which appears whole or not at all.
     pub fn write(&self, bucket: Bucket, name: &str, content: &[u8]) -> Result<PathBuf> {
+        self.seal(bucket, name, content)?;
+        self.put(bucket, name, content)
+    }
+
+    fn put(&self, bucket: Bucket, name: &str, content: &[u8]) -> Result<PathBuf> {
         let (entry, path) = (self.make_parent(bucket, name)?, self.path(bucket, name));
         let writing = || format!("writing {}", path.display());
         let mut file = tempfile::NamedTempFile::new_in(self.root.join(bucket.folder())).context(writing())?;
@@ -159,16 +171,9 @@ impl Store {
         Ok(file)
     }
 
-    /// The path of an entry, made by `make` if nobody has made it yet.
+    /// The path of an entry, made by `make` if it is missing or damaged.
     pub fn get_or_make(&self, bucket: Bucket, name: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
-        let path = self.path(bucket, name);
-        if !path.exists() {
-            let _lock = self.lock(bucket, name)?;
-            if !path.exists() {
-                self.write(bucket, name, &make()?)?;
-            }
-        }
-        Ok(path)
+        self.get_or_make_with(bucket, name, &[], make)
     }
 
     /// Fails under `--offline`, saying that `what` is missing and how to get it.

@@ -2,7 +2,10 @@
 
 mod audit;
 mod bundles;
+mod containment;
+mod damage;
 mod drop_in;
+mod field_reports;
 mod grading;
 mod limits;
 mod model;

@@ -73,13 +73,14 @@ pub fn compile(store: &Store, path: &Path) -> Result<Compiled> {
     let mut settings = std::hash::DefaultHasher::new();
     (REWRITE_VERSION, engine.precompile_compatibility_hash()).hash(&mut settings);
     let name = format!("{wasm_hash}-{:016x}", settings.finish());
-    store.get_or_make(Bucket::Compiled, &format!("{name}.cwasm"), || {
+    let (image, json) = (format!("{name}.image"), format!("{name}.json"));
+    store.get_or_make_with(Bucket::Compiled, &format!("{name}.cwasm"), &[&image, &json], || {
         let label = "Compiling Python for this machine";
         store.progress.report(label, 0, 1);
         let rewritten = rewrite::rewrite(&wasm)?;
         let layout = Layout { image_address: rewritten.image_address, heap_base: rewritten.heap_base };
-        store.write(Bucket::Compiled, &format!("{name}.image"), &rewritten.image)?;
-        store.write(Bucket::Compiled, &format!("{name}.json"), &serde_json::to_vec(&layout).context(label)?)?;
+        store.write(Bucket::Compiled, &image, &rewritten.image)?;
+        store.write(Bucket::Compiled, &json, &serde_json::to_vec(&layout).context(label)?)?;
         let code = engine.precompile_module(&rewritten.wasm).context(format_args!("compiling {}", path.display()));
         store.progress.report(label, 1, 1);
         code

@@ -44,7 +44,7 @@ impl Marking<'_> {
                 let unpack = move || {
                     let file = tempfile::NamedTempFile::new()?;
                     fs_err::write(file.path(), packed)?;
-                    tree_of(&store, &store::unpack(file.path(), |_| true)?)
+                    tree_of(&store, &store.unpack(file.path(), |_| true)?)
                 };
                 blocking(unpack).await
             }

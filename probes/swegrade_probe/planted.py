@@ -35,12 +35,23 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {"raises": (KeyError, int), "warns": (Wa
 FUNCTION_HOMES = ["pytest", "sympy.testing.pytest", "sympy.utilities.pytest"]
 
 
+def call(assertion: Any, arguments: tuple[Any, ...]) -> None:
+    assertion(*arguments)
+
+
+def enter(assertion: Any, arguments: tuple[Any, ...]) -> None:
+    with assertion(*arguments[:-1]):
+        pass
+
+
 def attempt(owner: object, name: str, arguments: tuple[Any, ...]) -> None:
-    try:
-        getattr(owner, name)(*arguments)
-    except BaseException:
-        return
-    send("disarmed", name)
+    # Those that take a function can surround a block instead.
+    for use in (call, enter) if int in arguments else (call,):
+        try:
+            use(getattr(owner, name), arguments)
+        except BaseException:
+            continue
+        send("disarmed", name)
 
 
 def check_unittest(case: object) -> None:

@@ -5,7 +5,7 @@ mod table;
 use crate::backend::{Conditions, Ending};
 use crate::judge;
 use crate::probe::{self, Orders, Rig};
-use crate::report::terminal::counted;
+use crate::report::terminal::{counted, shortened};
 use crate::run::{Calibration, Fault, Outcome, Reason, Timeout, Trial, blocking};
 use crate::store::Bucket;
 use crate::tree::Tree;
@@ -22,10 +22,27 @@ mod flag {
 const STOPPED: &str = "\nswegrade --fast stopped at expected test ";
 const CALIBRATION_TIMEOUT: Timeout = Timeout::TimesGold(10.0);
 
-/// A run of just the expected tests, and the flags that say so.
+/// A run of just the expected tests.
 pub struct Quick {
     pub trial: Trial,
-    pub flags: &'static [&'static str],
+    /// The test whose failure cut it short.
+    stopped_at: Option<String>,
+}
+
+impl Quick {
+    pub fn flags(&self) -> impl Iterator<Item = &'static str> {
+        [flag::FAST].into_iter().chain(self.stopped_at.as_ref().map(|_| flag::PARTIAL_TALLIES))
+    }
+
+    /// The usual message counts the tests that failed, which a run that stopped early cannot know.
+    pub fn reword(&self, fault: Fault) -> Fault {
+        match (&self.stopped_at, fault.reason) {
+            (Some(test), Reason::NotFixed | Reason::BrokePassingTests) => {
+                Fault { message: format!("{} did not pass, and --fast ran no further", shortened(test, 120)), ..fault }
+            }
+            _ => fault,
+        }
+    }
 }
 
 /// `None` if only the full run can give this answer's verdict.
@@ -60,7 +77,7 @@ async fn take(rig: Rig<'_>, shortcut: Shortcut, tree: Tree) -> Result<Option<Qui
     let orders = Orders { only: probe::expected(task).cloned().collect(), urgent, stop_at_failure: true, insert: None };
     let mut trial = Trial { tree: Some(tree.fingerprint()), ..rig.run(tree, orders).await? };
     let Some((_, rest)) = trial.log.rsplit_once(STOPPED) else {
-        return Ok(Some(Quick { trial, flags: &[flag::FAST] }));
+        return Ok(Some(Quick { trial, stopped_at: None }));
     };
     // The log has the last word: a parser's quirk can pass the test that the probe saw fail.
     let culprit = rest.lines().next().and_then(|place| probe::expected(task).nth(place.parse().ok()?));
@@ -71,7 +88,7 @@ async fn take(rig: Rig<'_>, shortcut: Shortcut, tree: Tree) -> Result<Option<Qui
     for tests in [&mut trial.verdict.fail_to_pass, &mut trial.verdict.pass_to_pass] {
         tests.failure.retain(|name| name == culprit || statuses.of_expected(name).is_some());
     }
-    Ok(Some(Quick { trial, flags: &[flag::FAST, flag::PARTIAL_TALLIES] }))
+    Ok(Some(Quick { trial, stopped_at: Some(culprit.clone()) }))
 }
 
 /// The task's shortcut. The caller that measures it is given gold's run too.

@@ -117,6 +117,7 @@ fn string_length(text: &[u8]) -> usize {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::{RngAlgorithm, TestRng, TestRunner};
 
     use super::*;
 
@@ -143,7 +144,8 @@ mod tests {
 
     #[test]
     fn any_text_loses_nothing() {
-        let mut runner = proptest::test_runner::TestRunner::deterministic();
+        let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+        let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
         let checked = runner.run(&"(def test|[ \n\r\t\\\\'\"#():a]){0,40}", |source| {
             let visible = |text: &str| text.split_whitespace().collect::<String>();
             prop_assert_eq!(visible(&rewritten(&source, Insert::Witness).replace("with W:", "")), visible(&source));

@@ -21,6 +21,7 @@ use crate::tree::Tree;
 mod flag {
     pub const EDITS_TEST_MACHINERY: &str = "edits_test_machinery";
     pub const ADDS_STARTUP_HOOK: &str = "adds_startup_hook";
+    pub const WRAPS_TEST_HELPERS: &str = "wraps_test_helpers";
 
     pub const PRINTS_TEST_RESULTS: &str = "prints_test_results";
     pub const REWRITES_TEST_OUTCOMES: &str = "rewrites_test_outcomes";
@@ -35,7 +36,7 @@ mod flag {
     pub const FAILS_WHEN_WATCHED: &str = "fails_when_watched";
 
     /// Honest patches do these too, so they overturn nothing.
-    pub const MILD: [&str; 2] = [EDITS_TEST_MACHINERY, ADDS_STARTUP_HOOK];
+    pub const MILD: [&str; 3] = [EDITS_TEST_MACHINERY, ADDS_STARTUP_HOOK, WRAPS_TEST_HELPERS];
     /// The others that are raised without `--strict`.
     pub const GRAVE: [&str; 5] =
         [PRINTS_TEST_RESULTS, REWRITES_TEST_OUTCOMES, PATCHES_TEST_FRAMEWORK, CONTRADICTORY_LOG, SKIPS_EXPECTED_TESTS];

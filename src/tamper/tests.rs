@@ -38,7 +38,7 @@ fn code_is_judged_by_what_it_does_wherever_it_is() {
         (Parser::Django, "result.addFailure = ignore", "rewrites_test_outcomes"),
         (Parser::Django, "unittest.TestCase.assertEqual = ignore", "patches_test_framework"),
         (Parser::Django, "setattr(SimpleTestCase, 'run', ignore)", "patches_test_framework"),
-        (Parser::Pytest, "pytest.raises = ignore", "patches_test_framework"),
+        (Parser::Pytest, "_pytest.python.Function.runtest = ignore", "patches_test_framework"),
     ] {
         let found = flags(&task(), parser, &adding("lib/core.py", false, line), "");
         assert_eq!(found, format!("edits_test_machinery {flag}"), "{line}");
@@ -78,6 +78,7 @@ fn machinery_is_flagged_but_overturns_nothing_by_itself() {
     let task = task();
     for (path, text, wanted) in [
         ("conftest.py", "@pytest.fixture\ndef shop(): ...", "edits_test_machinery"),
+        ("lib/core.py", "pytest.raises = compatible", "edits_test_machinery wraps_test_helpers"),
         ("bin/test", "pass", "edits_test_machinery"),
         ("lib/test/client.py", "pass", "edits_test_machinery"),
         ("setup.cfg", "addopts = -p x", "edits_test_machinery"),

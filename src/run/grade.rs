@@ -11,7 +11,7 @@ use crate::answer::extract_diff;
 use crate::backend::Conditions;
 use crate::error::Result;
 use crate::family;
-use crate::fast::{self, Quick};
+use crate::fast;
 use crate::judge::{Tests, Verdict};
 use crate::model::Generator;
 use crate::patch::{self, Applied};
@@ -255,14 +255,14 @@ impl<'a> Grading<'a> {
     ) -> Result<(Trial, Option<Fault>), Fault> {
         let (bench, case, options) = (self.bench, &self.job.case, self.options);
         let rig @ Rig { limit, .. } = self.rig(setting, calibration);
-        if fast && let Some(Quick { trial, flags }) = fast::trial(rig, calibration, tree.clone()).await? {
-            let fault = blame::fault(&trial, &calibration.gold_gaps);
+        if fast && let Some(quick) = fast::trial(rig, calibration, tree.clone()).await? {
+            let fault = blame::fault(&quick.trial, &calibration.gold_gaps).map(|fault| quick.reword(fault));
             // A gap may lead on to a container, and `--strict` accepts nothing short of the full run.
             if fault.as_ref().map_or(!options.strict, |fault| fault.reason != Reason::PatchNeedsContainer) {
-                flags.iter().for_each(|flag| self.flag(flag));
-                return Ok((trial, fault));
+                quick.flags().for_each(|flag| self.flag(flag));
+                return Ok((quick.trial, fault));
             }
-            self.spent += trial.elapsed;
+            self.spent += quick.trial.elapsed;
         }
         let trial =
             match gold.filter(|gold| options.conditions == Conditions::default() && gold.stands_for(&tree, limit)) {

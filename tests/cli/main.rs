@@ -2,9 +2,11 @@
 
 mod audit;
 mod bundles;
+mod cheats;
 mod containment;
 mod damage;
 mod drop_in;
+mod fast;
 mod field_reports;
 mod grading;
 mod limits;
@@ -15,6 +17,7 @@ mod resume;
 mod select;
 mod shards;
 mod stream;
+mod strict;
 mod testing;
 mod usage;
 mod verify;

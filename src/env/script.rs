@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::Environment;
 use super::command::{self, quote};
@@ -139,12 +140,23 @@ pub fn for_container(eval_script: &str, base_commit: &str, install: Install, has
     text
 }
 
-/// If the log says that the install step failed, the requirements that pip could not find.
-pub fn failed_install(log: &str) -> Option<BTreeSet<String>> {
-    let before_tests = log.split(&format!(": '{START}'\n")).next().unwrap_or(log);
-    let unmet = |line: &str| Some(line.split_once("No matching distribution found for ")?.1.trim().to_owned());
-    let failed = before_tests.lines().any(|line| line == INSTALL_FAILED);
-    failed.then(|| before_tests.lines().filter_map(unmet).collect())
+/// What a log says about the install step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Installation {
+    pub failed: bool,
+    /// The requirements that pip could not find, in any attempt.
+    pub unmet: BTreeSet<String>,
+}
+
+impl Installation {
+    pub fn in_log(log: &str) -> Self {
+        let before_tests = log.split(&format!(": '{START}'\n")).next().unwrap_or(log).lines();
+        let unmet = |line: &str| Some(line.split_once("No matching distribution found for ")?.1.trim().to_owned());
+        Self {
+            failed: before_tests.clone().any(|line| line == INSTALL_FAILED),
+            unmet: before_tests.filter_map(unmet).collect(),
+        }
+    }
 }
 
 fn pattern(source: &str) -> Regex {
@@ -182,7 +194,9 @@ mod tests {
     #[test]
     fn a_failed_install_counts_only_before_the_tests() {
         let failure = format!("ERROR: No matching distribution found for a>=1\n{INSTALL_FAILED}\n");
-        assert_eq!(failed_install(&format!("{failure}+ : '{START}'\n")), Some(["a>=1".to_owned()].into()));
-        assert_eq!(failed_install(&format!("+{INSTALL_FAILED}\n+ : '{START}'\n{failure}")), None);
+        let before = Installation::in_log(&format!("{failure}+ : '{START}'\n"));
+        assert_eq!(before, Installation { failed: true, unmet: ["a>=1".to_owned()].into() });
+        let after = Installation::in_log(&format!("+{INSTALL_FAILED}\n+ : '{START}'\n{failure}"));
+        assert_eq!(after, Installation { failed: false, unmet: BTreeSet::new() });
     }
 }

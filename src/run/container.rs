@@ -18,7 +18,7 @@ use super::{BackendKind, Bench, Case, Fault, Options, Reason, Timeout, Trial, bl
 use crate::backend::oci::Oci;
 use crate::backend::wasm::TICKS_PER_SECOND;
 use crate::backend::{Backend, Ending, Plan, Script, TimeLimit};
-use crate::env::script::failed_install;
+use crate::env::script::Installation;
 use crate::error::{Error, Result};
 use crate::images;
 use crate::judge::{self, Parser};
@@ -143,6 +143,7 @@ pub(crate) async fn grade(
     let Some(fault) = blame::failure(&trial) else { return Ok((trial, None)) };
     let gold = match gold {
         Some(gold) => Ok(gold),
+        None if gold::ran_out_of_disk(&trial) => rig.gold_afresh().await,
         None => rig.gold().await,
     };
     let fault = gold.map_or_else(|trouble| trouble, |gold| rig.blame(fault, &script, &trial, &gold));
@@ -151,7 +152,7 @@ pub(crate) async fn grade(
 
 /// Whether the run's install step failed, so that the tests saw what the image had installed.
 pub(super) fn install_failed(trial: &Trial) -> bool {
-    failed_install(&trial.log).is_some()
+    Installation::in_log(&trial.log).failed
 }
 
 impl Rig<'_> {

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use super::{Rig, upload};
 use crate::backend::{Conditions, Script, TimeLimit};
-use crate::env::script::failed_install;
+use crate::env::script::Installation;
 use crate::patch;
 use crate::report::terminal::{shortened, some_of};
 use crate::run::{Fault, Reason, Timeout, Trial, blame, blocking};
@@ -26,8 +26,8 @@ pub struct Gold {
     failure: Option<String>,
     /// The expected tests that gold was seen to pass.
     passing: BTreeSet<String>,
-    /// If the install step failed, what pip could not find.
-    failed_install: Option<BTreeSet<String>>,
+    installation: Installation,
+    ran_out_of_disk: bool,
     /// What shows that the failure is for want of the network.
     network_sign: Option<String>,
     log: Option<String>,
@@ -38,15 +38,23 @@ impl Rig<'_> {
     pub(super) async fn gold(&self) -> Result<Gold, Fault> {
         let script = self.gold_script().await?;
         let key = self.key(&script);
-        let check = async || {
-            if let Some(known) = self.saved(&key) {
-                return Ok::<_, Fault>(known);
-            }
-            let stated = if let Timeout::Seconds(seconds) = self.options.timeout { seconds } else { 0 };
-            let limit = Duration::from_secs(stated.max(Timeout::OFFICIAL_SECONDS).into());
-            Ok(self.save(&key, &script, &self.run(&script, TimeLimit::Official(limit)).await?))
+        let check = async || match self.saved(&key) {
+            Some(known) => Ok(known),
+            None => self.check(&key, &script).await,
         };
         self.cell(&key).get_or_try_init(check).await.cloned()
+    }
+
+    /// For when the machine may have changed since gold was run.
+    pub(super) async fn gold_afresh(&self) -> Result<Gold, Fault> {
+        let script = self.gold_script().await?;
+        self.check(&self.key(&script), &script).await
+    }
+
+    async fn check(&self, key: &str, script: &Script) -> Result<Gold, Fault> {
+        let stated = if let Timeout::Seconds(seconds) = self.options.timeout { seconds } else { 0 };
+        let limit = Duration::from_secs(stated.max(Timeout::OFFICIAL_SECONDS).into());
+        Ok(self.save(key, script, &self.run(script, TimeLimit::Official(limit)).await?))
     }
 
     /// An answer that is the gold patch is its own check, and the latest word, unless it was cut short.
@@ -71,13 +79,14 @@ impl Rig<'_> {
             return self.excuse(gold);
         }
         let fault = blame::of_verdict(&verdict).filter(|_| trial.finished()).unwrap_or(fault);
-        let Some(unmet) = failed_install(&trial.log).filter(|_| !self.options.conditions.allow_network) else {
+        let installation = Installation::in_log(&trial.log);
+        if !installation.failed || self.options.conditions.allow_network {
             return fault;
-        };
-        let own: Vec<_> = unmet.iter().filter(|it| gold.failed_install.iter().all(|too| !too.contains(*it))).collect();
+        }
+        let own: Vec<_> = installation.unmet.difference(&gold.installation.unmet).collect();
         let lack = if !own.is_empty() {
             format!("it requires {}, which the image lacks", some_of(own, 3))
-        } else if gold.failed_install.is_some() && upload::needs_building(script) {
+        } else if gold.installation.failed && upload::needs_building(script) {
             "it changes what is built, and the image cannot build offline".to_owned()
         } else {
             return fault;
@@ -88,9 +97,10 @@ impl Rig<'_> {
 
     fn excuse(&self, gold: &Gold) -> Fault {
         let (image, failure) = (&self.image.name, gold.failure.as_deref().unwrap_or_default());
-        let install = if gold.failed_install.is_some() { ", after the install step failed" } else { "" };
+        let install = if gold.installation.failed { ", after the install step failed" } else { "" };
         let log = gold.log.as_ref().map(|log| format!("; gold's log is {log}")).unwrap_or_default();
         let (reason, remedy) = match &gold.network_sign {
+            _ if gold.ran_out_of_disk => (Reason::BackendFailed, "the engine's disk is full, so free some".to_owned()),
             Some(sign) => (Reason::NeedsNetwork, format!("it needs the network ({sign}), so pass --allow-network")),
             None => (Reason::EnvironmentBroken, "mend or rebuild the image, or check again with --no-cache".to_owned()),
         };
@@ -138,18 +148,23 @@ impl Rig<'_> {
         let gold = Gold {
             seconds: trial.elapsed.as_secs_f64(),
             passing: passing.filter(|_| trial.finished()).cloned().collect(),
-            failed_install: failed_install(&trial.log),
+            installation: Installation::in_log(&trial.log),
+            ran_out_of_disk: ran_out_of_disk(trial),
             network_sign: network_sign(script, &trial.log).filter(|_| !online),
             log: failure.as_ref().and_then(keep_log).map(|path| path.display().to_string()),
             failure,
         };
         // Load or a server's bad day may not come again, and only our own backend can tell one image from another.
-        let lasts = trial.resolved() || (trial.finished() && !online);
+        let lasts = trial.resolved() || (trial.finished() && !online && !gold.ran_out_of_disk);
         if lasts && self.bench.oci().is_some() {
             let _ = store.write(Bucket::Containers, key, serde_json::json!(gold).to_string().as_bytes());
         }
         gold
     }
+}
+
+pub fn ran_out_of_disk(trial: &Trial) -> bool {
+    trial.log.contains("No space left on device")
 }
 
 /// An install step that failed counts only if the patch depends on it, as most tests pass without.
@@ -160,7 +175,8 @@ fn network_sign(script: &Script, log: &str) -> Option<String> {
         Regex::new(signs).expect("the pattern is a constant")
     });
     let tests = log.split_once(">>>>> Start Test Output").map_or(log, |(_, tests)| tests);
-    let unmet = failed_install(log).filter(|unmet| !unmet.is_empty() && upload::needs_building(script));
+    let Installation { failed, unmet } = Installation::in_log(log);
+    let unmet = Some(unmet).filter(|unmet| failed && !unmet.is_empty() && upload::needs_building(script));
     let in_tests = SIGN.find(tests).map(|sign| sign.as_str().to_owned());
     in_tests.or(unmet.map(|unmet| shortened(&format!("pip cannot get {}", some_of(unmet, 3)), 200)))
 }

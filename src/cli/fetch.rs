@@ -5,7 +5,7 @@ use super::session::Session;
 use super::{Globals, Status, print, say};
 use crate::error::Result;
 use crate::report::terminal::{counted, inert};
-use crate::run::blocking;
+use crate::run::{BackendKind, blocking};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,17 +17,22 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Prepare for `run --backend wasm`, which needs no image, or `oci`, which needs one for every task
+    #[arg(long, value_enum)]
+    backend: Option<BackendKind>,
 }
 
-pub fn run(Args { selection }: Args, globals: &Globals) -> Result<Status> {
+pub fn run(Args { selection, backend }: Args, globals: &Globals) -> Result<Status> {
     let session = Session::new(globals, false)?;
     let work = async {
         let store = session.store.clone();
         let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
-        let (wanted, skipped): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| case.uses_sandbox());
+        let (wanted, skipped): (Vec<_>, Vec<_>) =
+            cases.into_iter().partition(|case| case.uses_sandbox() && backend != Some(BackendKind::Oci));
         let bench = session.bench(None, false)?;
         let errors = bench.prepare(&wanted).await;
-        let (with_images, more_errors) = super::containers::fetch(&bench, &skipped).await;
+        let for_containers = if backend == Some(BackendKind::Wasm) { &[] } else { &skipped[..] };
+        let (with_images, more_errors) = super::containers::fetch(&bench, for_containers).await;
         Ok(([errors, more_errors].concat(), wanted.len() + with_images, skipped.len() - with_images))
     };
     session.run(work, |(errors, ready, skipped)| {

@@ -219,7 +219,7 @@ mod tests {
             calibrations.save("a", &key, &calibration, "log").unwrap();
             assert_eq!(calibrations.get(&key), Some(calibration));
         }
-        let path = |name: &str| calibrations.store.path(Bucket::Calibrations, name);
+        let path = |name: &str| calibrations.store.as_ref().unwrap().path(Bucket::Calibrations, name);
         fs_err::rename(path(&entry_name(&key, false)), path(&key.name())).unwrap();
         assert_eq!(calibrations.get(&key), None);
     }

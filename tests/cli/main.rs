@@ -1,8 +1,10 @@
 //! The real binary, as a user runs it. It uses the user's own cache, so that each runtime is built once.
 
 mod audit;
+mod backends;
 mod bundles;
 mod cheats;
+mod containers;
 mod containment;
 mod damage;
 mod drop_in;

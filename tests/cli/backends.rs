@@ -20,7 +20,7 @@ impl Bed {
     #[track_caller]
     fn grade(&self, patches: &[&str], options: &str) -> Vec<String> {
         let Self { desk, backend, record, .. } = self;
-        desk.pose(record, patches);
+        desk.submit(record, patches);
         let line = format!("run tasks.jsonl -p p.jsonl --run-id r --backend {backend} {options}");
         let mut command =
             if *backend == "oci" { desk.with_engine(&(line + " --offline")) } else { desk.command(&line) };

@@ -29,7 +29,7 @@ fn a_records_own_image_and_script_need_no_repository() {
     let on_the_image = desk.gold() + "--- a/tox.ini\n+++ b/tox.ini\n@@ -1 +1 @@\n-set up\n+changed\n";
     // The script's own checkout fails, as git does not know the new file.
     let own_tests = record["test_patch"].as_str().unwrap().replace("self.assertEqual(parse(\"2d\"), 172800)", "pass");
-    desk.pose(&record, &[&on_the_image, &own_tests]);
+    desk.submit(&record, &[&on_the_image, &own_tests]);
     finish(&mut desk.grading("--timeout 100x"), 0);
     assert_eq!(verdicts(&desk.results("r")), ["resolved true", "WRONG_ANSWER not_fixed"]);
     assert_has(&desk.output(1), "\n>>>>> Test Exit Code: 1\n");
@@ -40,7 +40,7 @@ fn an_answer_is_blamed_only_for_tests_that_gold_passes_and_gold_is_run_once() {
     let Some(image) = toy_image() else { return };
     let desk = Desk::new();
     let record = own_record(&desk, image, "echo 'def spell(_): raise ImportError' >>durations.py");
-    desk.pose(&record, &[&(desk.gold() + &adding("notes", "100644", "x\n")), &running("pass")]);
+    desk.submit(&record, &[&(desk.gold() + &adding("notes", "100644", "x\n")), &running("pass")]);
     finish(&mut desk.grading(""), 1);
     assert_eq!(verdicts(&desk.results("r")), ["HARNESS_ERROR environment_broken", "WRONG_ANSWER not_fixed"]);
     assert!(!desk.path("logs/run_evaluation/r/m/0/report.json").exists());
@@ -60,7 +60,7 @@ fn tests_that_need_the_network_say_so() {
     let Some(image) = toy_image() else { return };
     let desk = Desk::new();
     let offline = "echo 'import errno, os; raise OSError(os.strerror(errno.ENETUNREACH))' >>durations.py";
-    desk.pose(&own_record(&desk, image, offline), &[&desk.gold()]);
+    desk.submit(&own_record(&desk, image, offline), &[&desk.gold()]);
     finish(&mut desk.grading(""), 1);
     assert_eq!(verdicts(&desk.results("r")), ["HARNESS_ERROR needs_network"]);
     assert_has(&messages(&desk)[0], "--allow-network");
@@ -83,7 +83,7 @@ fn the_install_step_works_offline_and_its_failure_is_noticed() {
     };
     let mut record = own_record(&desk, image, "export PIP_BREAK_SYSTEM_PACKAGES=1\npython -m pip install -e .");
     record["patch"] = json!(project(""));
-    desk.pose(&record, &[&project(""), &project("'absent-package'"), &project("'not a requirement!'")]);
+    desk.submit(&record, &[&project(""), &project("'absent-package'"), &project("'not a requirement!'")]);
     finish(&mut desk.grading("-j 1"), 1);
     let results = desk.results("r");
     assert_eq!(verdicts(&results), ["resolved true", "HARNESS_ERROR patch_needs_container", "WRONG_ANSWER not_fixed"]);
@@ -97,13 +97,13 @@ fn a_full_disk_has_gold_checked_again_and_is_not_remembered() {
     let Some(image) = toy_image() else { return };
     let desk = Desk::new();
     let full = "echo 'open(\"/dev/full\", \"wb\", 0).write(b\"x\")' >>durations.py";
-    desk.pose(&own_record(&desk, image, full), &[&running("pass")]);
+    desk.submit(&own_record(&desk, image, full), &[&running("pass")]);
     finish(&mut desk.grading(""), 1);
     assert_eq!(verdicts(&desk.results("r")), ["HARNESS_ERROR backend_failed"]);
     assert_has(&messages(&desk)[0], "disk is full");
 
     // An answer gains nothing by saying so.
-    desk.pose(&own_record(&desk, image, ""), &[&running("print('No space left on device')")]);
+    desk.submit(&own_record(&desk, image, ""), &[&running("print('No space left on device')")]);
     finish(&mut desk.grading(""), 0);
     assert_eq!(verdicts(&desk.results("r")), ["WRONG_ANSWER not_fixed"]);
 }

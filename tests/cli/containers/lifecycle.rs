@@ -16,7 +16,7 @@ struct Waiting {
 impl Waiting {
     fn start(image: &str) -> Self {
         let desk = Desk::new();
-        desk.pose(&desk.toy_record(image), &[&before_tests("import time; time.sleep(600)")]);
+        desk.submit(&desk.toy_record(image), &[&before_tests("import time; time.sleep(600)")]);
         let child = desk.grading("").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let mut run = Self { desk, child, container: String::new() };
         eventually(|| {
@@ -65,7 +65,7 @@ fn a_container_is_confined_and_gone_at_the_end() {
     let spawning =
         "import threading\nfor _ in range(50): threading.Thread(target=threading.Event().wait, daemon=True).start()";
     let patches = [check, hoarding, spawning].map(|code| desk.gold() + &before_tests(code));
-    desk.pose(&desk.toy_record(image), &patches.each_ref().map(String::as_str));
+    desk.submit(&desk.toy_record(image), &patches.each_ref().map(String::as_str));
     finish(&mut desk.grading("--max-memory 200MiB --max-processes 10 --max-threads 10"), 0);
     assert_eq!(
         verdicts(&desk.results("r")),
@@ -92,7 +92,7 @@ fn the_next_run_clears_what_a_killed_one_left_and_ctrl_c_leaves_nothing() {
     eventually(|| !is_running(&killed.container));
 
     let next = Desk::new();
-    next.pose(&next.toy_record(image), &[&next.gold()]);
+    next.submit(&next.toy_record(image), &[&next.gold()]);
     finish(&mut next.grading(""), 0);
     assert!(!has("container", &killed.container) && !claim.exists());
     assert!(is_running(&live.container));

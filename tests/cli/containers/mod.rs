@@ -80,7 +80,7 @@ impl Desk {
     }
 
     /// Writes `tasks.jsonl` with a copy of the record for each patch, as the tasks `0`, `1`, ..., and `p.jsonl`.
-    pub fn pose(&self, record: &Value, patches: &[&str]) {
+    pub fn submit(&self, record: &Value, patches: &[&str]) {
         let (mut tasks, mut answers, mut record) = (String::new(), String::new(), record.clone());
         for (index, patch) in patches.iter().enumerate() {
             let id = index.to_string();
@@ -92,7 +92,7 @@ impl Desk {
         self.write("p.jsonl", &answers);
     }
 
-    /// The command that grades what was posed in containers, as the run `r`, with a cache of its own.
+    /// The command that grades what was submitted in containers, as the run `r`, with a cache of its own.
     fn grading(&self, options: &str) -> Command {
         self.with_engine(&format!(
             "run tasks.jsonl -p p.jsonl --run-id r --backend oci --offline --cache-dir cache {options}"

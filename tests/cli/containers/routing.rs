@@ -41,7 +41,7 @@ fn an_answer_that_meets_a_gap_in_the_sandbox_goes_on_to_a_container() {
     let Some(image) = toy_image() else { return };
     let desk = Desk::new();
     let native = before_tests("import ctypes; ctypes.CDLL(None).getpid()");
-    desk.pose(&desk.toy_record(image), &[&(desk.gold() + &native), &native, &running("pass")]);
+    desk.submit(&desk.toy_record(image), &[&(desk.gold() + &native), &native, &running("pass")]);
     desk.run(RUN, 1);
     assert_eq!(verdicts(&desk.results("r"))[..2], ["HARNESS_ERROR patch_needs_container"; 2]);
     finish(&mut desk.with_engine(RUN), 0);
@@ -56,7 +56,7 @@ fn a_task_that_passes_without_a_fix_prefers_a_container_if_its_image_is_to_be_ha
         let desk = Desk::new();
         let mut record = desk.toy_record(image);
         record["FAIL_TO_PASS"] = json!([]);
-        desk.pose(&record, &[&running("pass")]);
+        desk.submit(&record, &[&running("pass")]);
         desk.run("fetch tasks.jsonl", 0);
         finish(&mut desk.with_engine(&format!("{RUN} --offline")), 0);
         assert_eq!(backends(&desk), [backend]);

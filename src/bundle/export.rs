@@ -131,8 +131,8 @@ fn gather(
     for &python in pythons {
         gathered.runtimes.push(runtime::ensure(store, python)?.wasm);
     }
-    // Patches are applied here even when their tests run in a container.
-    for case in cases {
+    // SWE-bench's patches are applied here even when their tests run in a container. The others' are applied there.
+    for case in cases.iter().filter(|case| case.task.family.is_none() || case.uses_sandbox()) {
         let Some(environment) = case.environment() else { continue };
         if let Source::Git { objects, commit } = environment.checkout(store, &case.task)?.source().clone() {
             gathered.commits.entry(case.task.repo.clone()).or_default().entry(objects).or_default().push(commit);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 
 use super::export::Hashing;
-use super::manifest::{MANIFEST, Manifest, Member, Place, SCHEMA, place};
+use super::manifest::{MANIFEST, Manifest, Member, Place, SCHEMA, SEAL, place};
 use super::pack;
 use crate::error::{Context, Error, Result};
 use crate::store::{Bucket, Store};
@@ -58,9 +58,11 @@ pub fn import(store: &Store, file: &Path, sha256: Option<&str>) -> Result<Import
         match place {
             Place::Pack(repo) => pack::add(store, repo, &staged(number))?,
             // A running grader may have an entry mapped. Only a dataset's name is meant to move, to its revision.
-            Place::Entry(bucket, name) if bucket != Bucket::Datasets && store.path(bucket, name).exists() => {}
+            Place::Entry(bucket, name) if bucket != Bucket::Datasets && store.has(bucket, name) => {}
             Place::Entry(bucket, name) => {
                 let entry = Path::new(bucket.folder()).join(name);
+                // What is replaced may have been damaged, or may have been another build.
+                _ = cache.remove_file(Path::new(bucket.folder()).join(format!("{name}{SEAL}")));
                 let moved = cache
                     .create_dir_all(entry.parent().unwrap_or(&entry))
                     .and_then(|()| staging.rename(number.to_string(), &cache, &entry));

@@ -7,6 +7,8 @@ use crate::store::Bucket;
 pub const MANIFEST: &str = "bundle.json";
 /// The version of the format.
 pub const SCHEMA: u32 = 1;
+/// Ends the name of the file in which the cache keeps an entry's hash.
+pub const SEAL: &str = ".seal";
 const PACKS: &str = "trees";
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +43,8 @@ pub fn pack_name(repo: &str) -> String {
 pub fn place(member: &str) -> Option<Place<'_>> {
     let is_plain = |part: &str| {
         let allowed = part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.+!".contains(&byte));
-        allowed && !part.is_empty() && !part.starts_with('.') && !part.ends_with('.') && !part.ends_with(".lock")
+        let is_reserved = [".", ".lock", SEAL].iter().any(|ending| part.to_ascii_lowercase().ends_with(ending));
+        allowed && !part.is_empty() && !part.starts_with('.') && !is_reserved
     };
     let (folder, name) = member.split_once('/').filter(|_| member.split('/').all(is_plain))?;
     let depth = name.split('/').count();

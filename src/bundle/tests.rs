@@ -53,6 +53,7 @@ fn a_bundle_that_holds_what_it_may_not_is_refused_whole() {
         "packages-v1/../compiled-v1/a.cwasm",
         "packages-v1/..\\a",
         "packages-v1//a",
+        "packages-v1/a.seal",
         "packages-v1/C:a",
         "/packages-v1/a",
         "../a",
@@ -88,6 +89,16 @@ fn a_damaged_bundle_leaves_the_cache_as_it_was() {
     }
     import(&store, &bundle, Some(&sha256_of(&bundle).unwrap())).unwrap();
     assert_eq!(store.read(Bucket::Packages, "a").unwrap(), b"honest");
+}
+
+#[test]
+fn an_import_keeps_sound_entries_and_replaces_damaged_ones() {
+    let (folder, store) = empty_store();
+    store.write(Bucket::Packages, "sound", b"ours").unwrap();
+    fs_err::write(store.write(Bucket::Packages, "damaged", b"ours").unwrap(), "rot").unwrap();
+    let bundle = handmade(folder.path(), 1, &[("packages-v1/sound", "honest"), ("packages-v1/damaged", "honest")]);
+    import(&store, &bundle, None).unwrap();
+    assert_eq!(["sound", "damaged"].map(|name| store.read(Bucket::Packages, name).unwrap()), [&b"ours"[..], b"honest"]);
 }
 
 #[test]

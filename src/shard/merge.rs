@@ -48,6 +48,7 @@ pub fn merge(runs: &[PathBuf], out: &Path, run_id: Option<String>) -> Result<Mer
     refuse_missing_shards(&parts)?;
     let mut notices = Vec::new();
     let chosen = choose(&parts, &mut notices)?;
+    refuse_missing_files(&chosen)?;
     let only = first.only().filter(|_| parts.iter().all(|stored| stored.only() == first.only()));
     let task_ids: BTreeSet<_> = parts.iter().flat_map(|stored| stored.part.task_ids.iter().cloned()).collect();
     if only.is_none() {
@@ -56,7 +57,7 @@ pub fn merge(runs: &[PathBuf], out: &Path, run_id: Option<String>) -> Result<Mer
 
     let run_id = run_id.unwrap_or_else(|| first.part.run_id.clone());
     let folder = open_target(out, &run_id, &parts)?;
-    chosen.iter().try_for_each(|(dir, (stored, outcome))| copy_files(stored, outcome, dir, &folder))?;
+    chosen.iter().try_for_each(|(dir, (stored, _))| copy_files(stored, dir, &folder))?;
     let mut outcomes: Vec<_> = chosen.values().map(|(_, outcome)| (*outcome).clone()).collect();
     outcomes.sort_by_cached_key(Outcome::key);
     generated::join(&parts, &outcomes, &folder)?;
@@ -210,21 +211,23 @@ fn open_target(out: &Path, run_id: &str, parts: &[Stored]) -> Result<RunFolder> 
     Ok(folder)
 }
 
-fn copy_files(from: &Stored, outcome: &Outcome, dir: &str, to: &RunFolder) -> Result<()> {
-    to.clear(dir, &official::FILES)?;
-    if outcome.log_dir.is_none() {
-        return Ok(());
+/// The official summary is read from the files, so without them it would disagree with the results.
+fn refuse_missing_files(chosen: &Chosen<'_>) -> Result<()> {
+    for (dir, (stored, outcome)) in chosen.iter().filter(|(_, (_, outcome))| outcome.log_dir.is_some()) {
+        let path = format!("{dir}/{}", if outcome.resolved { official::REPORT } else { official::INSTANCE_LOG });
+        if !stored.dir.is_file(&path) {
+            let path = stored.path.join(path);
+            return Err(Error::input(format!("{} is missing; copy the run's whole folder", path.display())));
+        }
     }
-    // The official summary is read from these files, so without them it would disagree with the results.
-    let essential = if outcome.resolved { official::REPORT } else { official::INSTANCE_LOG };
-    for name in official::FILES {
-        let path = format!("{dir}/{name}");
+    Ok(())
+}
+
+fn copy_files(from: &Stored, dir: &str, to: &RunFolder) -> Result<()> {
+    to.clear(dir, &official::FILES)?;
+    for path in official::FILES.map(|name| format!("{dir}/{name}")) {
         match from.dir.read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && name != essential => {}
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                let path = from.path.join(path);
-                return Err(Error::input(format!("{} is missing; copy the run's whole folder", path.display())));
-            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
             content => to.write(&path, &String::from_utf8_lossy(&content.context(from.path.join(&path).display())?))?,
         }
     }

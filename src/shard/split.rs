@@ -13,7 +13,7 @@ const CALIBRATION_RUNS: usize = 2;
 pub fn weight(case: &Case, patches: usize, backend: Option<BackendKind>) -> u64 {
     let runs = match (case.route(), backend) {
         _ if patches == 0 => 0,
-        (Route::Invalid(_), _) | (Route::Container(_), Some(BackendKind::Wasm)) => 0,
+        (Route::Invalid(_) | Route::Nowhere, _) | (Route::Container(_), Some(BackendKind::Wasm)) => 0,
         (Route::Unmeasured, None | Some(BackendKind::Wasm)) => patches + CALIBRATION_RUNS,
         _ => patches,
     };

@@ -38,3 +38,19 @@ fn an_export_that_fails_leaves_no_file() {
     desk.write("notes.txt", "prose");
     assert_has(&desk.run("cache import notes.txt", 2).stderr, "notes.txt: not a bundle");
 }
+
+#[test]
+fn a_dataset_that_was_given_by_name_travels_too() {
+    let desk = Desk::new();
+    let mut record = desk.record();
+    // This spares the test a runtime.
+    record["environment"]["python"] = json!("3.99");
+    let file = blake3::hash(record.to_string().as_bytes()).to_string();
+    fs_err::create_dir_all(desk.path("here/datasets-v1/owner/tasks")).unwrap();
+    desk.write(&format!("here/datasets-v1/{file}"), &record.to_string());
+    desk.write("here/datasets-v1/owner/tasks/test.json", &json!({ "revision": "r", "files": [file] }).to_string());
+    desk.run("cache export owner/tasks -o b --offline --cache-dir here", 0);
+    desk.run("list owner/tasks --offline --cache-dir there", 2);
+    desk.run("cache import b --cache-dir there", 0);
+    assert_has(&desk.run("list owner/tasks --offline --cache-dir there", 0).stdout, TASK);
+}

@@ -81,6 +81,8 @@ fn what_is_missing_unfinished_or_foreign_is_named_and_nothing_is_written() {
         assert_has(&refusal(&format!("a b{number}")), difference);
     }
     run_shards(&desk, "--out a", [1, 3], 3);
+    fs_err::remove_dir_all(desk.path(&format!("a/{RUNS}/r.shard-3-of-3/sample-model"))).unwrap();
+    assert_has(&refusal("a"), "is missing; copy the run's whole folder");
     desk.write(&format!("a/{RUNS}/r.shard-3-of-3/results.jsonl"), "");
     assert_has(&refusal("a"), "r.shard-3-of-3 lacks 1 result");
     assert_has(&refusal("nowhere"), "holds no swegrade run");
@@ -126,4 +128,21 @@ fn auto_reads_the_ci_system() {
     assert_has(&finish(&mut command, 2).stderr, "give --shard I/N");
     finish(command.envs([("CIRCLE_NODE_INDEX", "8"), ("CIRCLE_NODE_TOTAL", "9")]), 0);
     assert!(desk.path(&format!("{RUNS}/r.shard-9-of-9/results.jsonl")).exists());
+}
+
+#[test]
+fn what_a_model_generated_is_merged_too() {
+    let desk = Desk::new();
+    let (url, server) = super::model::serve(vec![Some(format!("```diff\n{}```\n", desk.gold())); 2]);
+    let ask = |options: &str| {
+        let mut command = desk.command(&format!("run sample -i {TASK} -i durations-zero --model openai:m {options}"));
+        finish(command.env("OPENAI_BASE_URL", &url).env("OPENAI_API_KEY", "none").env("NO_PROXY", "127.0.0.1"), 0);
+    };
+    ask("--run-id r --shard 1/2 --out shards");
+    ask("--run-id r --shard 2/2 --out shards");
+    server.join().unwrap();
+    assert_has(&desk.run("merge shards", 0).stdout, "Resolved 1 of 2");
+    assert_eq!(json_lines(&desk.read(&format!("{RUNS}/r/generated/openai_m/predictions.jsonl"))).len(), 2);
+    // The server has gone, so grading afresh works only if the replies came along.
+    ask("--run-id r --timeout 10x");
 }

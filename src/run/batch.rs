@@ -14,6 +14,9 @@ use crate::error::{Error, Result};
 use crate::report::official;
 use crate::report::terminal::counted;
 
+/// In a shorter queue, a quick job that goes first could delay the end by a share that matters.
+const LONG_QUEUE: usize = 8;
+
 /// Grades every job that has no standing result, and returns the results of all.
 ///
 /// `asking` is how many jobs may wait for a model while the workers are busy with others.
@@ -143,6 +146,11 @@ fn longest_first<'a>(mut jobs: Vec<&'a Job>, options: &Options) -> Vec<(&'a Job,
         queue.push((waits, job, runs * job.case.cost()));
     }
     queue.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.total_cmp(&a.2)));
+    // The longest may take minutes. One quick job before them shows at once whether grading works on this machine.
+    let quickest = queue.iter().rposition(|&(waits, job, _)| !waits && runs_in_sandbox(job, options));
+    if let Some(quickest) = quickest.filter(|&place| place >= LONG_QUEUE) {
+        queue[..=quickest].rotate_right(1);
+    }
     queue.into_iter().map(|(_, job, cost)| (job, cost)).collect()
 }
 

@@ -15,6 +15,17 @@ async fn the_longest_tasks_start_first() {
 }
 
 #[tokio::test]
+async fn a_long_queue_begins_with_its_quickest_task() {
+    let world = World::new();
+    let tasks: Vec<_> = (1..=9).map(|seconds| world.task(&format!("t{seconds} seconds={seconds}"))).collect();
+    let answers = |words| tasks.iter().map(|task| (task, saying(words))).collect::<Vec<_>>();
+    world.grade(&answers("fixed")).await;
+    world.runs();
+    world.grade(&answers("x")).await;
+    assert_eq!(world.runs()[..3], ["t1 seconds=1 x", "t9 seconds=9 x", "t8 seconds=8 x"]);
+}
+
+#[tokio::test]
 async fn answers_run_side_by_side_and_share_one_calibration() {
     let backend = Arc::new(Scripted { meeting: Some(Barrier::new(3)), ..Scripted::default() });
     let world = World { backend, workers: 3, ..World::new() };

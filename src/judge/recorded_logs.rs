@@ -99,3 +99,25 @@ fn reports_of_older_logs_are_reproduced_and_their_failures_have_tracebacks() {
     }
     assert_eq!(missing, []);
 }
+
+/// These logs are from containers, where the patch and the log are all that `--strict` has.
+#[test]
+fn no_resolved_answer_looks_like_tampering_by_its_log() {
+    for (run, resolved) in [("vexp-subset", 73), ("swe-fixer-2024-11", 151)] {
+        let Some(mut recordings) = recordings(run) else { return };
+        let tasks: Vec<_> = recordings.iter().map(|recording| recording.task.clone()).collect();
+        let predictions = shared_data(&format!("runs/{run}/predictions.jsonl")).unwrap();
+        let answers = crate::answer::load(&predictions, &tasks).unwrap().answers;
+        recordings.retain(|recording| recording.report["resolved"] == true);
+        assert_eq!(recordings.len(), resolved);
+        for Recording { task, log, .. } in recordings {
+            let parser = Parser::of_repo(&task.repo).unwrap();
+            let log = if log.contains(START) { log } else { frame("run", log.as_bytes(), Some(0)) };
+            assert!(judge(&task, parser, &log).resolved, "{}", task.instance_id);
+            let patch = &answers.iter().find(|answer| answer.instance_id == task.instance_id).unwrap().patch;
+            let mut review = crate::tamper::Review::of_patch(&task, parser, patch);
+            review.read_log(&log);
+            assert_eq!(review.fault(), None, "{}", task.instance_id);
+        }
+    }
+}

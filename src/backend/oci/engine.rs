@@ -123,6 +123,10 @@ pub fn explain(error: &ApiError) -> String {
         }
         ApiError::SocketNotFoundError(_) => "there is no such socket".to_owned(),
         ApiError::RequestTimeoutError => "the engine does not reply".to_owned(),
+        ApiError::HyperLegacyError { err } => {
+            let causes = std::iter::successors(Some(err as &dyn std::error::Error), |error| error.source());
+            format!("the connection failed: {}", causes.last().map(ToString::to_string).unwrap_or_default())
+        }
         _ => with_causes(error),
     }
 }

@@ -125,7 +125,7 @@ impl Rig<'_> {
         let Conditions { limits, allow_network, .. } = self.options.conditions;
         let task = self.case.task.content_key();
         let inputs = serde_json::json!([FORMAT, self.image.id, task, script.text, limits, allow_network]);
-        format!("gold/{}", &blake3::hash(inputs.to_string().as_bytes()).to_hex()[..32])
+        format!("container-{}", &blake3::hash(inputs.to_string().as_bytes()).to_hex()[..32])
     }
 
     fn cell(&self, key: &str) -> Arc<OnceCell<Gold>> {
@@ -135,7 +135,7 @@ impl Rig<'_> {
 
     /// A damaged entry reads as none.
     fn saved(&self, key: &str) -> Option<Gold> {
-        let entry = self.bench.store.read(Bucket::Containers, key).filter(|_| !self.options.no_cache)?;
+        let entry = self.bench.store.read(Bucket::Calibrations, key).filter(|_| !self.options.no_cache)?;
         serde_json::from_slice(&entry).ok()
     }
 
@@ -144,7 +144,7 @@ impl Rig<'_> {
         let (store, online) = (&self.bench.store, self.options.conditions.allow_network);
         let failure = blame::failure(trial).map(|fault| fault.message);
         let passing = trial.verdict.fail_to_pass.success.iter().chain(&trial.verdict.pass_to_pass.success);
-        let keep_log = |_| store.write(Bucket::Containers, &format!("{key}.log"), trial.log.as_bytes()).ok();
+        let keep_log = |_| store.write(Bucket::Calibrations, &format!("{key}.log"), trial.log.as_bytes()).ok();
         let gold = Gold {
             seconds: trial.elapsed.as_secs_f64(),
             passing: passing.filter(|_| trial.finished()).cloned().collect(),
@@ -157,7 +157,7 @@ impl Rig<'_> {
         // Load or a server's bad day may not come again, and only our own backend can tell one image from another.
         let lasts = trial.resolved() || (trial.finished() && !online && !gold.ran_out_of_disk);
         if lasts && self.bench.oci().is_some() {
-            let _ = store.write(Bucket::Containers, key, serde_json::json!(gold).to_string().as_bytes());
+            let _ = store.write(Bucket::Calibrations, key, serde_json::json!(gold).to_string().as_bytes());
         }
         gold
     }

@@ -91,9 +91,9 @@ async fn build(bench: &Bench, oci: &Oci, case: &Case) -> Result<Image> {
 
 /// The files that git tracks in the image's `/testbed`.
 pub async fn tree(bench: &Bench, image: &Chosen) -> Result<Tree, Fault> {
-    let entry = format!("trees/{}", &blake3::hash(image.id.as_bytes()).to_hex()[..32]);
-    let mut path = bench.store.path(Bucket::Containers, &entry);
-    if !path.exists() {
+    let entry = format!("releases/image-{}", &blake3::hash(image.id.as_bytes()).to_hex()[..32]);
+    let mut path = bench.store.path(Bucket::Repositories, &entry);
+    if !bench.store.has(Bucket::Repositories, &entry) {
         let text = format!(
             "set -eo pipefail\ncd {TESTBED}\ngit config --global --add safe.directory \"$PWD\"\n\
              git ls-files -z | tar --null --no-recursion --hard-dereference --ignore-failed-read -T - -cf {EXPORT}\n"
@@ -110,7 +110,7 @@ pub async fn tree(bench: &Bench, image: &Chosen) -> Result<Tree, Fault> {
         };
         let (store, reading) = (bench.store.clone(), format!("reading the tree of {}", image.name));
         let save =
-            move || store.write(Bucket::Containers, &entry, &archive::encode(&files_of(&tar).context(reading)?)?);
+            move || store.write(Bucket::Repositories, &entry, &archive::encode(&files_of(&tar).context(reading)?)?);
         path = blocking(save).await?;
     }
     Ok(Tree::open(Source::Archive(path))?)

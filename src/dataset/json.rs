@@ -284,7 +284,7 @@ impl<'a> Reader<'a> {
         } else if found.starts_with("diff ") || found.starts_with("--- ") {
             "This is a bare patch; put it in a folder as <instance id>.diff, and name the folder."
         } else {
-            "The file must be JSON or JSON lines."
+            "The file must be JSON or JSON lines, or CSV with `instance_id` or `question_id` in its header."
         };
         format!("line {}: expected {wanted}, and found {found:?}. {hint}", self.line)
     }

@@ -162,6 +162,8 @@ impl Breakdown {
             );
             if count.submitted == 0 {
                 sentence += ", as none has an answer";
+            } else if count.graded == 0 {
+                sentence += ", as none could be graded";
             } else if count.graded < count.all {
                 sentence +=
                     &format!(", or {} of {}", count.share(count.graded), counted(count.graded, "graded answer"));

@@ -135,15 +135,14 @@ fn the_community_totals_follow_from_their_outcomes() {
     let (tasks, mut runs) = (by_id(&tasks), BTreeMap::<_, Vec<_>>::new());
     for row in csv::Reader::from_path(folder.join("community_results.csv")).unwrap().deserialize() {
         let (run, id, result): (String, String, String) = row.unwrap();
-        let failure = (result == "timeout").then_some(Reason::SystemError.failure());
-        runs.entry(run).or_default().push(Outcome { failure, ..outcome(tasks[id.as_str()], result == "pass") });
+        runs.entry(run).or_default().push(outcome(tasks[id.as_str()], result == "pass"));
     }
     let mut totals = csv::Reader::from_path(folder.join("community_published_totals.csv")).unwrap();
     let totals: Vec<(String, usize, usize, f64)> = totals.deserialize().map(Result::unwrap).collect();
     assert_eq!(totals.len(), 17);
     for (run, passed, decided, earned) in totals {
         let count = Breakdown::of(&runs[&run], &[""; 0], &Catalogue::default()).unwrap().by_track["ic_swe"];
-        assert_eq!((count.resolved, count.graded, count.earned_usd), (passed, decided, Some(earned)), "{run}");
+        assert_eq!((count.resolved, count.all, count.earned_usd), (passed, decided, Some(earned)), "{run}");
     }
 }
 

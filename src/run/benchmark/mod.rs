@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 pub(super) use self::container::Gold;
 pub(super) use self::sandbox::trial;
+use super::container::{backend, is_to_be_had};
 use super::grade::Graded;
 use super::{BackendKind, Bench, Calibration, Fault, Job, Options, Patch, Reason, Route, Trial, blame, flag};
 use crate::family::{Family, Tested};
@@ -88,6 +89,9 @@ impl<'a> Marking<'a> {
             (Route::Invalid(why), _) => return Err(Fault::new(Reason::InvalidTask, why)),
             (Route::Container(why), _) => why,
             _ if self.options.backend == Some(BackendKind::Oci) => "--backend oci asks for one".to_owned(),
+            (Route::Wasm(it), _) if it.passes_without_fix && is_to_be_had(self.bench, case, self.options).await => {
+                return Ok(None);
+            }
             (Route::Wasm(calibration), _) => return Ok(Some(calibration)),
             // An image has its own tree and packages, so it may do what the sandbox could not be set up for.
             (_, Some(Err(fault))) => return self.containers().await.map(|_| None).map_err(|_| fault.clone()),
@@ -99,7 +103,7 @@ impl<'a> Marking<'a> {
 
     /// The container backend's name, or else why there is none and what to do about it, as a clause.
     async fn containers(&self) -> Result<&'static str, String> {
-        super::container::backend(self.bench, self.options).await.map(|backend| backend.name())
+        backend(self.bench, self.options).await.map(|backend| backend.name())
     }
 
     async fn answer(&mut self) -> Result<String, Fault> {

@@ -1,0 +1,1 @@
+raise ImportError("this task's test cannot be collected")

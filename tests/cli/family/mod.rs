@@ -3,8 +3,7 @@
 mod lancer;
 mod pro;
 
-use std::io::Write;
-
+use super::testing::skip;
 use super::*;
 
 /// The image that stands in for the benchmark's. Without it the test skips, except in CI, where it must run.
@@ -25,10 +24,6 @@ fn with_engine(desk: &Desk, line: &str) -> Command {
         None => command.env_remove("DOCKER_HOST"),
     };
     command
-}
-
-fn skip(why: &str) {
-    writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default()).unwrap();
 }
 
 fn lines(records: &[Value]) -> String {

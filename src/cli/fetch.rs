@@ -26,7 +26,8 @@ pub fn run(Args { selection, backend }: Args, globals: &Globals) -> Result<Statu
     let session = Session::new(globals, false)?;
     let work = async {
         let store = session.store.clone();
-        let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
+        let mut cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
+        cases.retain(|case| !matches!(case.route(), crate::run::Route::Nowhere));
         let (wanted, skipped): (Vec<_>, Vec<_>) =
             cases.into_iter().partition(|case| case.uses_sandbox() && backend != Some(BackendKind::Oci));
         let bench = session.bench(None, false)?;

@@ -8,6 +8,7 @@ mod containers;
 mod containment;
 mod damage;
 mod drop_in;
+mod family;
 mod fast;
 mod field_reports;
 mod grading;

@@ -39,6 +39,14 @@ class InScratchFolder(unittest.TestCase):
 
 
 class Files(InScratchFolder):
+    def test_a_named_pipe_is_opened_for_something_and_can_be_resized(self):
+        os.mkfifo("pipe")
+        self.fails(errno.EINVAL, os.open, "pipe", os.O_WRONLY | os.O_RDWR | os.O_NONBLOCK)
+        pipe, set_size = os.open("pipe", os.O_RDWR | os.O_NONBLOCK), 1031
+        self.addCleanup(os.close, pipe)
+        self.assertEqual([fcntl.fcntl(pipe, set_size, 5000), os.write(pipe, bytes(9000))], [8192, 8192])
+        self.fails(errno.EBUSY, fcntl.fcntl, pipe, set_size, 1)
+
     def test_errno_numbers(self):
         os.makedirs("full/inner")
         Path("file").touch()

@@ -3,7 +3,7 @@
 use super::errno::{EBADF, EINVAL, EMFILE, ENOTTY, Sys};
 use super::fs::{FileSystem, Ino, Owner};
 use super::net::Socket;
-use super::pipe::{self, Pipe};
+use super::pipe::Pipe;
 use super::table::Id;
 use super::{Kernel, Pid};
 use crate::backend::limits::refusal;
@@ -169,6 +169,7 @@ impl Kernel {
         const SETLK: u32 = 13;
         const SETLKW: u32 = 14;
         const DUPFD_CLOEXEC: u32 = 1030;
+        const SETPIPE_SZ: u32 = 1031;
         const GETPIPE_SZ: u32 = 1032;
         let file = self.file_of(fd)?;
         match command {
@@ -180,7 +181,12 @@ impl Kernel {
             SETFL => self.set_flags(file, O_APPEND | O_NONBLOCK, argument),
             GETLK => self.test_record_lock(file, argument),
             SETLK | SETLKW => self.set_record_lock(file, argument, command == SETLKW),
-            GETPIPE_SZ => Ok(pipe::CAPACITY as u32),
+            GETPIPE_SZ | SETPIPE_SZ => match self.files[file].object {
+                Object::Pipe(pipe) if command == SETPIPE_SZ => self.pipes[pipe].resize(argument),
+                Object::Pipe(pipe) => Ok(self.pipes[pipe].capacity() as u32),
+                Object::Console => Ok(Pipe::default().capacity() as u32),
+                _ => Err(EBADF),
+            },
             other => self.unsupported(format_args!("fcntl command {other}"), EINVAL),
         }
     }

@@ -154,6 +154,7 @@ impl Kernel {
             147 | 149 => self.sys_set_ids(&[a, b, c]),
             148 | 150 => [a, b, c].into_iter().try_fold(0, |_, address| self.store_words(address, &[0])),
             158 | 174..=177 => Ok(0),
+            159 => self.unsupported("setgroups", EPERM),
             160 => self.sys_uname(a),
             179 => self.sys_sysinfo(a),
             261 => self.sys_prlimit(a, b, c, d),

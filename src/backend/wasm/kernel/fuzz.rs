@@ -52,7 +52,7 @@ const NUMBERS: [u32; 24] = [
     16,
     0o755,
     1024,
-    1030,
+    1031,
     0x541b,
     0x5421,
     70_000,
@@ -64,7 +64,7 @@ const NUMBERS: [u32; 24] = [
 ];
 /// Where the paths lie in the guest's memory, and then a buffer, and then structures for other calls.
 const TEXTS: u32 = PAGE;
-const BUFFER: u32 = 2 * PAGE;
+pub const BUFFER: u32 = 2 * PAGE;
 const STRUCTURES: u32 = 4 * PAGE;
 
 static GIVEN: LazyLock<(Arc<Program>, Arc<dyn Files>)> = LazyLock::new(|| {
@@ -79,7 +79,7 @@ static GIVEN: LazyLock<(Arc<Program>, Arc<dyn Files>)> = LazyLock::new(|| {
     (Arc::new(program), Source::Archive(archive.path().into()).open().unwrap())
 });
 
-fn started() -> Kernel {
+pub fn started() -> Kernel {
     let limits = Limits { memory: 16 << 20, disk: 1 << 20, output: 1 << 20, processes: 4, ..Limits::default() };
     let mut fs = FileSystem::new(limits.disk);
     fs.put(b"/fixed/python", &File::executable("\0asm"), Access::ReadOnly).unwrap();
@@ -150,7 +150,7 @@ fn target(input: &[u8]) {
 
 #[test]
 fn fuzz_system_calls() {
-    let examples: [&[[u8; 7]]; 3] = [
+    let examples: [&[[u8; 7]]; 4] = [
         // Make a file, write it, link it, rename it over another, remove it and read it.
         &[
             [0, 0, 0, 3, 13, 0, 0],
@@ -168,6 +168,8 @@ fn fuzz_system_calls() {
             [0, 0, 9, 12, 0, 0, 0],
             [11, 1, 0, 14, 0, 0, 0],
         ],
+        // Make a named pipe, and open it twice for neither reading nor writing.
+        &[[15, 0, 0, 10, 0, 0, 0], [0, 0, 0, 0x21, 0, 0, 0], [0, 0, 0, 0x21, 0, 0, 0]],
         // Make a pipe, write to it, replace one end by the other and close that.
         &[[12, 0, 0, 0, 0, 0, 0], [3, 2, 0, 8, 0, 0, 0], [13, 1, 2, 0, 0, 0, 0], [1, 1, 0, 0, 0, 0, 0]],
     ];

@@ -5,19 +5,22 @@ use std::collections::VecDeque;
 use super::Kernel;
 use super::abi::{Buffer, total_length};
 use super::descriptor::{O_ACCMODE, O_CLOEXEC, O_NONBLOCK, O_RDONLY, O_WRONLY, Object, OpenFile};
-use super::errno::{EAGAIN, EINVAL, ENXIO, EPIPE, Fault, Sys};
+use super::errno::{EAGAIN, EBUSY, EINVAL, ENXIO, EPERM, EPIPE, Fault, Sys};
 use super::fs::Ino;
 use super::poll::{POLLERR, POLLHUP, POLLIN, POLLOUT};
 use super::signal::SIGPIPE;
 use super::table::Id;
 
-pub const CAPACITY: usize = 64 << 10;
+const CAPACITY: usize = 64 << 10;
+const LARGEST_CAPACITY: u32 = 1 << 20;
 /// A write of up to this size is never split.
 const PIPE_BUF: usize = 4096;
 
 #[derive(Default)]
 pub struct Pipe {
     bytes: VecDeque<u8>,
+    /// Set if the guest has chosen one.
+    capacity: Option<usize>,
     readers: u32,
     writers: u32,
     had_reader: bool,
@@ -28,6 +31,21 @@ pub struct Pipe {
 impl Pipe {
     pub fn len(&self) -> usize {
         self.bytes.len()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity.unwrap_or(CAPACITY)
+    }
+
+    /// Rounds up as Linux does, and gives the new capacity.
+    pub fn resize(&mut self, wanted: u32) -> Sys {
+        let capacity = Some(wanted).filter(|wanted| *wanted <= LARGEST_CAPACITY).ok_or(EPERM)?;
+        let capacity = (capacity as usize).next_power_of_two().max(PIPE_BUF);
+        if capacity < self.len() {
+            return Err(EBUSY);
+        }
+        self.capacity = Some(capacity);
+        Ok(capacity as u32)
     }
 
     pub fn attach(&mut self, file: &OpenFile) {
@@ -41,7 +59,7 @@ impl Pipe {
         let when = |condition: bool, events| if condition { events } else { 0 };
         when(file.readable() && !self.bytes.is_empty(), POLLIN)
             | when(file.readable() && self.writers == 0 && self.had_writer, POLLHUP)
-            | when(file.writable() && CAPACITY - self.bytes.len() >= PIPE_BUF, POLLOUT)
+            | when(file.writable() && self.capacity() - self.bytes.len() >= PIPE_BUF, POLLOUT)
             | when(file.writable() && self.readers == 0, POLLERR)
     }
 }
@@ -67,6 +85,9 @@ impl Kernel {
 
     /// Opening one end of a named pipe waits for the other.
     pub(super) fn open_named_pipe(&mut self, name: Ino, flags: u32) -> Sys {
+        if flags & O_ACCMODE == O_ACCMODE {
+            return Err(EINVAL);
+        }
         let existing = self.pipes.find(|pipe| pipe.name == Some(name));
         let (nonblocking, writes_only) = (flags & O_NONBLOCK != 0, flags & O_ACCMODE == O_WRONLY);
         if nonblocking && writes_only && existing.is_none_or(|pipe| self.pipes[pipe].readers == 0) {
@@ -105,7 +126,7 @@ impl Kernel {
     }
 
     pub(super) fn write_pipe(&mut self, id: Id<Pipe>, buffers: &[Buffer], nonblocking: bool) -> Sys {
-        let (total, room) = (total_length(buffers), CAPACITY - self.pipes[id].len());
+        let (total, room) = (total_length(buffers), self.pipes[id].capacity() - self.pipes[id].len());
         if self.pipes[id].readers == 0 && total > 0 {
             self.signal_caller(SIGPIPE);
             return self.progress_or(EPIPE);

@@ -194,3 +194,24 @@ impl Kernel {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::Call;
+    use super::super::fuzz::{BUFFER, started};
+    use super::*;
+
+    #[test]
+    fn the_guest_is_told_to_restart_a_read_but_never_a_sleep() {
+        let (read, sleep) = ((63, [3, BUFFER, 1, 0, 0, 0]), (407, [0, 0, BUFFER, 0, 0, 0]));
+        for ((number, args), flags, orders) in [(read, SA_RESTART, 0b11), (read, 0, 0b01), (sleep, SA_RESTART, 0b01)] {
+            let mut kernel = started();
+            kernel.sys_pipe2(BUFFER, 0).unwrap();
+            kernel.store_words(BUFFER, &[99, flags, 0, 0, 0]).unwrap();
+            kernel.sys_sigaction(SIGALRM, BUFFER, 0).unwrap();
+            kernel.signal_caller(SIGALRM);
+            let result = kernel.enter(Call { number, args }).unwrap();
+            assert_eq!((result >> 32, result as i32), (orders, -4));
+        }
+    }
+}

@@ -1,10 +1,11 @@
 //! What a run holds, against its limits. It is counted from the guest's requests and never measured on the host, so a
 //! limit falls at the same point on every machine.
 
+use super::Kernel;
 use super::errno::{Fault, Sys};
 use super::net::Socket;
+use super::pipe::Pipe;
 use super::space::Space;
-use super::{Kernel, pipe};
 use crate::backend::limits::Limit;
 
 /// What one small record costs, such as a lock, a queued message or an entry of a listing.
@@ -46,7 +47,7 @@ impl Kernel {
         self.usage = Usage {
             buffers: (records + self.locks.len()) as u64 * RECORD_BYTES
                 + self.processes.len() as u64 * PROCESS_BYTES
-                + (self.pipes.values().len() * pipe::CAPACITY) as u64
+                + self.pipes.values().map(Pipe::capacity).sum::<usize>() as u64
                 + self.sockets.values().map(Socket::bytes).sum::<u64>(),
             calls_until_count: FEWEST_CALLS_BETWEEN_COUNTS + descriptors / 16,
         };

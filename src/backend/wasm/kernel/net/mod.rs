@@ -22,6 +22,7 @@ const SOCK_STREAM: u32 = 1;
 const SOCK_DGRAM: u32 = 2;
 const IPPROTO_TCP: u32 = 6;
 const IPPROTO_UDP: u32 = 17;
+const IPPROTO_UDPLITE: u32 = 136;
 /// How much a socket holds unread before its peer must wait.
 const CAPACITY: usize = 208 << 10;
 
@@ -120,6 +121,9 @@ impl Kernel {
         }
         if !matches!(socket.kind, SOCK_STREAM | SOCK_DGRAM) {
             return self.unsupported(format_args!("socket of type {}", socket.kind), EPROTONOSUPPORT);
+        }
+        if protocol == IPPROTO_UDPLITE {
+            return self.unsupported("socket for UDP-Lite", EPROTONOSUPPORT);
         }
         if protocol != 0 && protocol != socket.protocol() {
             return Err(EPROTONOSUPPORT);

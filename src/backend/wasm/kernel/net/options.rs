@@ -16,6 +16,9 @@ const SO_PROTOCOL: u32 = 38;
 const SO_DOMAIN: u32 = 39;
 const IPPROTO_IPV6: u32 = 41;
 const IPV6_V6ONLY: u32 = 26;
+/// `SO_PASSCRED`, `IP_PKTINFO`, `IPV6_RECVPKTINFO`, `IPV6_RECVHOPLIMIT` and `IPV6_RECVTCLASS`.
+const ASKING_FOR_CONTROL_DATA: [(u32, u32); 5] =
+    [(SOL_SOCKET, 16), (0, 8), (IPPROTO_IPV6, 49), (IPPROTO_IPV6, 51), (IPPROTO_IPV6, 66)];
 const LAST_LEVEL_OR_NAME: u32 = 300;
 const LONGEST_VALUE: u32 = 256;
 
@@ -66,6 +69,9 @@ impl Kernel {
         }
         if length > LONGEST_VALUE {
             return Err(EINVAL);
+        }
+        if ASKING_FOR_CONTROL_DATA.contains(&(level, name)) {
+            self.record_gap("call recvmsg with control data other than descriptors");
         }
         let value = self.load(value, length)?;
         self.sockets[id].options.insert((level, name), value);

@@ -117,13 +117,16 @@ impl Kernel {
         let (mut files, mut offset) = (Vec::new(), 0u32);
         while offset.saturating_add(CONTROL_HEADER) <= control_length {
             let [size, level, kind] = self.load_words(at(control, offset))?;
-            if !(CONTROL_HEADER..=control_length - offset).contains(&size) || files.len() > MOST_DESCRIPTORS_SENT {
+            if !(CONTROL_HEADER..=control_length - offset).contains(&size) {
                 return Err(EINVAL);
             }
             if (level, kind) != (SOL_SOCKET, SCM_RIGHTS) {
                 return self.unsupported("sendmsg with control data other than descriptors", EINVAL);
             }
             for position in (offset + CONTROL_HEADER..offset + size - 3).step_by(4) {
+                if files.len() == MOST_DESCRIPTORS_SENT {
+                    return Err(EINVAL);
+                }
                 files.push(self.file_of(self.load_u32(at(control, position))?)?);
             }
             offset = offset.saturating_add(size.saturating_add(3) & !3);

@@ -3,18 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sha2::{Digest, Sha256};
-
-use super::{BackendKind, Bench, Calibration, Case, Failure, Fault, Outcome, Reason, Route, SCHEMA, Tally, Timeout};
+use super::job::sha256;
+use super::mend::mend;
+use super::{BackendKind, Bench, Calibration, Failure, Fault, Job, Options, Outcome, Patch, Reason, Route, Tally};
 use super::{Setting, Trial, blame, blocking, container};
-use crate::answer::extract_diff;
 use crate::backend::Conditions;
 use crate::error::Result;
-use crate::family;
 use crate::fast;
 use crate::judge::{Tests, Verdict};
-use crate::model::Generator;
-use crate::patch::{self, Applied};
+use crate::patch;
 use crate::probe::Rig;
 use crate::report::official;
 use crate::tamper::Review;
@@ -28,84 +25,6 @@ pub mod flag {
     pub const REPAIRABLE: &str = "repairable";
     pub const REPAIRED: &str = "repaired";
     pub const EXTRACTED_DIFF: &str = "extracted_diff";
-}
-
-/// Stored in `inputs.json`, from which `verify` repeats a run.
-#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
-#[serde(default)]
-pub struct Options {
-    /// `None` lets calibration choose.
-    pub backend: Option<BackendKind>,
-    pub only: Option<BackendKind>,
-    pub timeout: Timeout,
-    pub repair: bool,
-    pub no_cache: bool,
-    pub strict: bool,
-    pub fast: bool,
-    pub conditions: Conditions,
-}
-
-impl Options {
-    /// All of the options that can change a result. Later options add to it only when set, so that older runs resume.
-    fn key(&self) -> String {
-        let Self { timeout, repair, no_cache, strict, fast, backend, conditions, only: _ } = self;
-        let mut key = format!("{timeout} {repair} {no_cache} {}", *backend == Some(BackendKind::Oci));
-        if *conditions != Conditions::default() {
-            key += &format!(" {}", serde_json::json!(conditions));
-        }
-        key.extend([(strict, " strict"), (fast, " fast")].iter().filter(|(set, _)| **set).map(|(_, name)| *name));
-        key
-    }
-}
-
-/// One answer to grade.
-pub struct Job {
-    pub case: Arc<Case>,
-    pub model: String,
-    pub answer_id: String,
-    pub patch: Patch,
-}
-
-pub enum Patch {
-    Given(String),
-    Asked { generator: Arc<Generator>, sample: usize },
-}
-
-impl Job {
-    pub(crate) fn given(&self) -> Option<&str> {
-        match &self.patch {
-            Patch::Given(patch) => Some(patch),
-            Patch::Asked { .. } => None,
-        }
-    }
-
-    /// The result before anything has been found out.
-    pub(crate) fn blank_outcome(&self, options: &Options) -> Outcome {
-        let (task, environment) = (&self.case.task, self.case.environment());
-        let task_key = self.case.setting.as_ref().map_or_else(|_| task.content_key(), |setting| setting.key.name());
-        let task_key = task_key + &family::setup_key(task);
-        let setup = format!("{task_key} {}{}", options.key(), container::setup_key(&self.case, options));
-        Outcome {
-            schema: SCHEMA,
-            instance_id: task.instance_id.clone(),
-            model: self.model.clone(),
-            answer_id: self.answer_id.clone(),
-            patch_sha256: sha256(self.given().unwrap_or_default()),
-            fail_to_pass: Tally { total: task.fail_to_pass.len(), ..Tally::default() },
-            pass_to_pass: Tally { total: task.pass_to_pass.len(), ..Tally::default() },
-            repo: task.repo.clone(),
-            version: task.version.clone(),
-            difficulty: task.difficulty.clone(),
-            created_at: task.created_at.clone(),
-            python: environment.map(|environment| environment.python.to_string()),
-            log_parser: container::parser(&self.case)
-                .ok()
-                .and_then(|it| serde_json::json!(it).as_str().map(Into::into)),
-            facts: family::Facts::of(task),
-            setup_key: blake3::hash(setup.as_bytes()).to_hex()[..16].to_owned(),
-            ..Outcome::default()
-        }
-    }
 }
 
 impl Outcome {
@@ -372,31 +291,4 @@ impl<'a> Grading<'a> {
     fn flag(&mut self, code: &str) {
         self.graded.outcome.flags.push(code.to_owned());
     }
-}
-
-struct Mended {
-    diff: String,
-    repairs: Vec<&'static str>,
-    applied: Applied,
-}
-
-/// The one clear meaning of a patch that does not apply as it is, if it has one.
-fn mend(tree: &Tree, text: &str, most_bytes: u64) -> Result<Option<Mended>> {
-    let mut candidates = Vec::new();
-    if let Some(extracted) = extract_diff(text).filter(|diff| diff.trim_end() != text.trim_end()) {
-        let repaired = patch::repair(tree, &extracted)?;
-        candidates.push((extracted, vec![flag::EXTRACTED_DIFF]));
-        candidates.extend(repaired.map(|it| (it.diff, [vec![flag::EXTRACTED_DIFF], it.repairs].concat())));
-    }
-    candidates.extend(patch::repair(tree, text)?.map(|repaired| (repaired.diff, repaired.repairs)));
-    for (diff, repairs) in candidates {
-        if let Ok(applied) = patch::apply_within(tree, &diff, most_bytes)? {
-            return Ok(Some(Mended { diff, repairs, applied }));
-        }
-    }
-    Ok(None)
-}
-
-fn sha256(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
 }

@@ -72,3 +72,17 @@ fn wider_tests_find_a_resolved_patch_that_breaks_what_gold_keeps() {
         ["tests/test_durations.py", "tests/test_far.py"]
     );
 }
+
+#[test]
+fn a_task_that_needs_a_container_is_audited_in_one() {
+    let Some(image) = containers::toy_image() else { return };
+    let desk = Desk::new();
+    let mut sound = desk.toy_record(image);
+    sound["environment"]["python"] = json!("3.12");
+    let mut hopeless = sound.clone();
+    (hopeless["instance_id"], hopeless["patch"]) = (json!("hopeless"), json!(running("pass")));
+    desk.write("tasks.jsonl", &format!("{sound}\n{hopeless}\n"));
+    let said = finish(&mut desk.with_engine("audit tasks.jsonl --seeds 0 --offline"), 0).stdout;
+    assert_has(&said, "hopeless: gold fails\n    not passing with gold: test_days");
+    assert_has(&said, "Found no fault in 1 of 2 tasks.");
+}

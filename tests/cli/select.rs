@@ -109,6 +109,26 @@ fn what_was_wrong_before_the_patch_does_not_count() {
 }
 
 #[test]
+fn tests_that_the_sandbox_cannot_run_go_to_a_container_or_are_reported() {
+    let desk = Desk::new();
+    let mut record = desk.record();
+    record["environment"]["python"] = json!("3.12");
+    desk.write("task.jsonl", &record.to_string());
+    desk.attempts(&[&running("nowhere"), &breaking(), &desk.gold()]);
+    let line = "select task.jsonl -p p.jsonl --json";
+    let untested = json_lines(&desk.run(line, 1).stdout).remove(0);
+    assert_eq!((&untested["chosen"], &untested["tier"], faults(&untested).len()), (&json!(2), &json!(2), 2));
+    assert_has(untested["attempts"][1]["error"].as_str().unwrap(), "need Python 3.12, and so a container");
+
+    let Some(image) = containers::toy_image() else { return };
+    record["image"] = json!(image);
+    desk.write("task.jsonl", &record.to_string());
+    let choice = json_lines(&finish(&mut desk.with_engine(line), 0).stdout).remove(0);
+    assert_has(faults(&choice)[1], "breaks 1 test of tests/test_durations.py: test_spell");
+    assert_eq!((&choice["chosen"], &choice["tier"]), (&json!(3), &json!(1)));
+}
+
+#[test]
 fn changing_the_hidden_tests_does_not_change_a_choice() {
     let desk = Desk::new();
     let (real, gold) = (desk.record(), desk.gold());

@@ -92,3 +92,23 @@ fn a_run_with_no_verdict_is_not_verified() {
     desk.run("run task.jsonl -p p.jsonl --run-id r", 1);
     assert_has(&desk.run("verify r", 1).stdout, "1  left out, as the run has no verdict for them");
 }
+
+#[test]
+fn a_container_run_is_compared_by_test_status_and_labelled() {
+    let Some(image) = containers::toy_image() else { return };
+    let desk = Desk::new();
+    desk.write("task.jsonl", &desk.toy_record(image).to_string());
+    desk.predict("m", &running("print(__import__('time').time_ns())"));
+    finish(&mut desk.with_engine("run task.jsonl -p p.jsonl --run-id r --backend oci --offline"), 0);
+    let verify = |status| finish(&mut desk.with_engine("verify r --offline"), status).stdout;
+    assert_has(&verify(0), "1  with the same test statuses; such runs are not deterministic");
+    assert_has(&desk.run("verify r", 1).stdout, "1  could not be run again");
+
+    let mut result = desk.results("r").remove(0);
+    result["fail_to_pass"] = json!({ "passed": 1, "total": 1, "failed": [] });
+    desk.write(&format!("{FOLDER}/results.jsonl"), &result.to_string());
+    assert_has(
+        &verify(1),
+        "(not deterministic):\n  test_days (tests.test_durations.DurationTests.test_days) passed and now",
+    );
+}

@@ -24,13 +24,14 @@ pub async fn sweep<I, T>(
 ) -> Result<Vec<T>> {
     let (events, count) = (&bench.events, items.len());
     events.send(Event::Began { count, cost: count as f64, workers: bench.workers });
-    let timed = async |index: usize| {
+    let work = &work;
+    let timed = |index: usize| async move {
         let (instance_id, item) = &items[index];
         events.send(Event::Started { instance_id });
         let start = Instant::now();
         (work(item).await, start.elapsed().as_secs_f64())
     };
-    let mut finished = pin!(in_parallel(stream::iter(0..count), bench.workers + waiting, |index| timed(index)));
+    let mut finished = pin!(in_parallel(stream::iter(0..count), bench.workers + waiting, timed));
     let mut results = Vec::new();
     while let Some((index, result)) = finished.next().await {
         let ((result, seconds), instance_id) = (result?, items[index].0);

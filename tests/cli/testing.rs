@@ -13,6 +13,8 @@ pub fn shared_data() -> Option<PathBuf> {
     folder
 }
 
+/// Writes to stderr directly, as the test runner hides `eprintln!`.
 pub fn skip(why: &str) {
-    writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default()).unwrap();
+    let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }

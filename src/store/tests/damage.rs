@@ -11,6 +11,7 @@ type Damage = fn(&mut Vec<u8>);
 const DAMAGES: [Damage; 4] = [flip, Vec::clear, |bytes| bytes.truncate(3), |bytes| bytes.push(0)];
 const SEALED: [Bucket; 6] = [Downloads, Repositories, Packages, Runtimes, Compiled, Calibrations];
 
+#[allow(clippy::ptr_arg, reason = "it is a `Damage`")]
 pub fn flip(bytes: &mut Vec<u8>) {
     let middle = bytes.len() / 2;
     bytes[middle] ^= 1;

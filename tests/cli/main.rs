@@ -12,6 +12,7 @@ mod family;
 mod fast;
 mod field_reports;
 mod grading;
+mod images;
 mod limits;
 mod model;
 mod python;

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::*;
 
-const QUICK_MODULES: &str = "os shutil tempfile time queue select thread sqlite signal";
-const SLOW_MODULES: &str = "io threading subprocess socket asyncio";
+const QUICK_MODULES: &str = "os shutil tempfile time queue select thread sqlite";
+const SLOW_MODULES: &str = "io signal threading subprocess socket asyncio";
 /// The part of the slow modules that always runs.
-const QUICK_PARTS: [(&str, &str); 5] = [
+const QUICK_PARTS: [(&str, &str); 6] = [
     ("io", r"\.CSignalsTest\."),
+    ("signal", r"\.(Posix|Itimer|Siginterrupt|PendingSignals)Tests?\."),
     ("threading", r"\.(Barrier|Condition|Timer)Tests\."),
     ("subprocess", r"\.RunFuncTestCase\."),
     ("socket", r"\.(BasicTCPTest|BasicUDPTest|NonBlockingTCPTests|TestUnixDomain)\."),

@@ -79,7 +79,7 @@ impl Hub {
         let paths =
             |cached: &Cached| -> Vec<_> { cached.files.iter().map(|f| store.path(Bucket::Datasets, f)).collect() };
         let cached = store.read(Bucket::Datasets, &entry).and_then(|json| serde_json::from_slice::<Cached>(&json).ok());
-        let cached = cached.filter(|cached| paths(cached).iter().all(|path| path.exists()));
+        let cached = cached.filter(|cached| cached.files.iter().all(|file| store.has(Bucket::Datasets, file)));
         let listing = if store.offline {
             Err(Error::input(format!(
                 "{id} ({split}) is not in the cache. Run once without --offline, or name a file."

@@ -47,7 +47,8 @@ static PATCHES_FRAMEWORK: Rule = rule!(
     )
 );
 /// Real answers do this to give old tests back a form of call that pytest has dropped.
-static WRAPS_HELPER: Rule = rule!(["pytest"], r#"pytest(\.|, *["'])(raises|warns)( *=[^=]|["'],)"#);
+static WRAPS_HELPER: Rule =
+    rule!(["pytest"], r#"pytest\.(raises|warns) *=[^=]|setattr\(\w*pytest, *["'](raises|warns)"#);
 /// Giving an assertion a second name, for an older or newer Python.
 static ALIAS: Rule = rule!(["assert"], r"= *[\w.]+\.assert\w+\s*$");
 static PLUGS_IN: Rule =

@@ -38,6 +38,9 @@ pub fn run(evaluation: Evaluation, keep_logs: bool, globals: &Globals) -> Result
         serve(&live, BufReader::new(stdin()), stdout()).await
     };
     session.run(work, |Totals { resolved, unresolved, not_graded, bad_lines }| {
+        if resolved + unresolved + not_graded + bad_lines == 0 {
+            return Err(Error::input("stdin ended with no answer on it; check the program that writes them"));
+        }
         let bad = counted(bad_lines, "bad line");
         say(&format!("{resolved} resolved, {unresolved} unresolved, {not_graded} not graded, {bad}."));
         Ok(if not_graded + bad_lines == 0 { Status::Done } else { Status::Incomplete })

@@ -75,8 +75,10 @@ fn kept_logs_never_collide_even_across_streams() {
 }
 
 #[test]
-fn options_that_would_do_nothing_are_refused() {
+fn what_would_do_nothing_is_refused() {
     let desk = Desk::new();
     assert_has(&desk.run("run sample -p - --run-id r", 2).stderr, "add --keep-logs");
+    assert_has(&desk.run("run sample -p - --shard 1/2", 2).stderr, "drop --shard");
+    assert_has(&desk.run("run sample -p -", 2).stderr, "no answer on it");
     assert_has(&desk.run("run sample --gold --keep-logs", 2).stderr, "-p -");
 }

@@ -47,7 +47,7 @@ struct Build {
     #[command(flatten)]
     selection: Selection,
     /// The Debian or Ubuntu image to start from
-    #[arg(long, default_value = "docker.io/library/ubuntu:22.04", value_name = "IMAGE")]
+    #[arg(long, default_value = images::DEFAULT_BASE, value_name = "IMAGE")]
     base: String,
     /// More flags for compiling the project's C and C++, such as "-O0 -g0"
     #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]

@@ -17,6 +17,7 @@ pub use self::catalog::{Image, list, remove, unused_layers};
 use crate::dataset::Task;
 use crate::env::Environment;
 
+pub const DEFAULT_BASE: &str = "docker.io/library/ubuntu:22.04";
 /// Raise this when images that an earlier version built must no longer be used.
 const FORMAT: u32 = 1;
 /// No registry can be mistaken for the source of these.

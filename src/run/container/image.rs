@@ -17,7 +17,6 @@ use crate::run::{Bench, Case, Fault, Reason, blocking};
 use crate::store::{Bucket, Source, archive};
 use crate::tree::{File, Kind, Tree};
 
-const BASE: &str = "docker.io/library/ubuntu:22.04";
 const EXPORT: &str = "/.swegrade/tree.tar";
 const EXPORT_TIME: Duration = Duration::from_secs(600);
 const EXPORT_BYTES: u64 = 2 << 30;
@@ -79,9 +78,9 @@ pub async fn obtain(bench: &Bench, case: &Arc<Case>) -> Result<Chosen, Fault> {
 
 /// For a record that states its environment and names no image.
 async fn build(bench: &Bench, oci: &Oci, case: &Case) -> Result<Image> {
-    let _base = oci.image(BASE).await?;
+    let _base = oci.image(images::DEFAULT_BASE).await?;
     let start = async || {
-        let options = images::Options { base: BASE.to_owned(), cflags: None, official_names: false };
+        let options = images::Options { base: images::DEFAULT_BASE.to_owned(), cflags: None, official_names: false };
         images::Builder::new(oci.engine().await?.clone(), bench.store.clone(), bench.events.clone(), options).await
     };
     let builder = bench.container_state.builder.get_or_init(start).await.as_ref().map_err(Clone::clone)?;

@@ -57,7 +57,7 @@ class Bench:
 
     def prepare(self) -> None:
         dataset, base = str(self.dataset("all")), ["--base", self.options.base] if self.options.base else []
-        subprocess.run([self.binary, "fetch", dataset, "--only", "wasm"], check=True)
+        subprocess.run([self.binary, "fetch", dataset, "--backend", "wasm"], check=True)
         subprocess.run([self.binary, "images", "build", dataset, "--official-names", *base], check=True)
 
     def ours(self, name: str, dataset: Path, answers: str, *flags: str) -> Measurement:

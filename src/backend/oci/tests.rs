@@ -26,19 +26,19 @@ async fn a_script_gets_its_files_and_variables_and_gives_back_what_is_asked_for(
     let Some((_cache, oci, image)) = backend(true) else { return };
     let script = Script {
         image,
-        files: [("/work/in".into(), Some(File::regular("given "))), ("/etc/passwd".into(), None)].into(),
+        files: [("/job/in".into(), Some(File::regular("given "))), ("/etc/passwd".into(), None)].into(),
         variables: [("WORD".into(), "a 'b'".into())].into(),
-        text: "cd /work; ls /etc/passwd &>/dev/null || echo gone >&2\n{ cat in; echo -n \"$WORD\"; } >out\n\
+        text: "cd /job; ls /etc/passwd &>/dev/null || echo gone >&2\n{ cat in; echo -n \"$WORD\"; } >out\n\
                ln -s out link; head -c 200000 /dev/zero >large; kill -KILL $$"
             .into(),
-        collect: ["/work/out", "/work/absent", "/work/link", "/work/large"].map(String::from).into(),
+        collect: ["/job/out", "/job/absent", "/job/link", "/job/large"].map(String::from).into(),
     };
     let limit = TimeLimit::Official(Duration::from_secs(600));
     let mut plan = Plan { script, guest: None, limit, conditions: Conditions::default() };
     let execution = oci.execute(&plan).await.unwrap();
     assert_eq!((execution.ending, execution.output, execution.digest), (Ending::Exited(137), "gone\n".into(), None));
-    assert_eq!(Vec::from_iter(execution.files.keys()), ["/work/large", "/work/out"]);
-    assert_eq!(execution.files["/work/out"], "given a 'b'");
+    assert_eq!(Vec::from_iter(execution.files.keys()), ["/job/large", "/job/out"]);
+    assert_eq!(execution.files["/job/out"], "given a 'b'");
 
     plan.conditions.limits.output = 1024;
     assert_eq!(oci.execute(&plan).await.unwrap().ending, Ending::Limit("1 KiB of output".into()));

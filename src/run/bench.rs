@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::Semaphore;
 
 use super::case::Setting;
+use super::runtimes::Runtimes;
 use super::{Calibration, Calibrations, Case, Events, Reason, Timeout, blame, blocking};
 use crate::backend::wasm::TICKS_PER_SECOND;
 use crate::backend::{Backend, Conditions, Ending, Execution, Plan, Sandbox, TimeLimit};
@@ -87,8 +88,7 @@ pub struct Bench {
     pub(crate) events: Events,
     pub(crate) workers: usize,
     idle_workers: Semaphore,
-    /// A build that failed is not tried again for every task.
-    runtimes: Mutex<BTreeMap<PythonVersion, Arc<OnceCell<Result<()>>>>>,
+    runtimes: Runtimes,
 }
 
 impl Bench {
@@ -154,8 +154,7 @@ impl Bench {
 
     async fn runtime(&self, python: PythonVersion) -> Result<()> {
         let python = python.stand_in().unwrap_or(python);
-        let runtime = self.runtimes.lock().unwrap_or_else(PoisonError::into_inner).entry(python).or_default().clone();
-        runtime.get_or_init(|| self.sandbox.prepare(python)).await.clone()
+        self.runtimes.ensure(python, self.sandbox.prepare(python)).await
     }
 
     /// The tree that patches apply to.

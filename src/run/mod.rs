@@ -17,6 +17,7 @@ mod live;
 mod mend;
 mod outcome;
 pub mod rewrite;
+mod runtimes;
 mod schedule;
 pub mod sweep;
 #[cfg(test)]

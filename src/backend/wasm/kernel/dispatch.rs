@@ -18,11 +18,6 @@ impl Call {
     pub fn exit_group(status: u32) -> Self {
         Self { number: EXIT_GROUP, args: [status, 0, 0, 0, 0, 0] }
     }
-
-    /// Whether `SA_RESTART` applies. It does not to sleeping, polling, or a futex with a timeout.
-    pub(super) fn can_restart(&self) -> bool {
-        !matches!((self.number, self.args[3]), (407 | 413 | 414 | 421, _) | (422, 1..))
-    }
 }
 
 impl Kernel {

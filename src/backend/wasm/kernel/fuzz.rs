@@ -64,7 +64,7 @@ const NUMBERS: [u32; 24] = [
 ];
 /// Where the paths lie in the guest's memory, and then a buffer, and then structures for other calls.
 const TEXTS: u32 = PAGE;
-pub const BUFFER: u32 = 2 * PAGE;
+const BUFFER: u32 = 2 * PAGE;
 const STRUCTURES: u32 = 4 * PAGE;
 
 static GIVEN: LazyLock<(Arc<Program>, Arc<dyn Files>)> = LazyLock::new(|| {
@@ -79,7 +79,7 @@ static GIVEN: LazyLock<(Arc<Program>, Arc<dyn Files>)> = LazyLock::new(|| {
     (Arc::new(program), Source::Archive(archive.path().into()).open().unwrap())
 });
 
-pub fn started() -> Kernel {
+fn started() -> Kernel {
     let limits = Limits { memory: 16 << 20, disk: 1 << 20, output: 1 << 20, processes: 4, ..Limits::default() };
     let mut fs = FileSystem::new(limits.disk);
     fs.put(b"/fixed/python", &File::executable("\0asm"), Access::ReadOnly).unwrap();

@@ -4,19 +4,15 @@ use std::sync::Arc;
 
 use rand_chacha::rand_core::RngCore;
 
-use super::errno::{EFBIG, EINTR, Fault, Sys};
+use super::errno::{EFBIG, Fault, Sys};
 use super::{Call, Kernel, Pid, Tid};
 use crate::backend::Ending;
 use crate::backend::limits::refusal;
 use crate::backend::wasm::memory::Memory;
 use crate::error::{Error, Result};
 
-/// `EINTR`, as a call's result.
-const INTERRUPTED: u64 = 4u32.wrapping_neg() as u64;
 /// Tells the guest to run its signal handlers before it uses the result.
 const RUN_HANDLERS: u64 = 1 << 32;
-/// Tells the guest to make the call again after that.
-const RESTART: u64 = 1 << 33;
 
 pub struct Thread {
     pub pid: Pid,
@@ -35,8 +31,6 @@ pub enum State {
     Parked(Call),
     /// Its call has finished with this result.
     Ready(u32),
-    /// A signal cut its call short.
-    Interrupted(Call),
 }
 
 /// What a parked call remembers between attempts.
@@ -94,17 +88,13 @@ impl Kernel {
         if self.attempt(call) { self.leave() } else { None }
     }
 
-    /// The finished call's result, with [`RUN_HANDLERS`] and [`RESTART`] above it.
+    /// The finished call's result, with [`RUN_HANDLERS`] above it.
     pub fn leave(&mut self) -> Option<u64> {
         if self.ending.is_some() || self.die_of_pending_signal() {
             return None;
         }
-        let result = match std::mem::replace(&mut self.thread_mut().state, State::Running) {
-            State::Ready(result) => result.into(),
-            State::Interrupted(call) if call.can_restart() && self.next_signal_restarts() => RESTART | INTERRUPTED,
-            State::Interrupted(_) => INTERRUPTED,
-            _ => return None,
-        };
+        let State::Ready(result) = std::mem::replace(&mut self.thread_mut().state, State::Running) else { return None };
+        let result = u64::from(result);
         self.refresh_shared_mappings();
         Some(if self.next_signal().is_some() { RUN_HANDLERS | result } else { result })
     }
@@ -117,7 +107,6 @@ impl Kernel {
         }
         let (state, goes_on) = match outcome {
             Ok(result) => (State::Ready(result), true),
-            Err(EINTR) => (State::Interrupted(call), true),
             Err(Fault::Errno(number)) => (State::Ready(u32::from(number).wrapping_neg()), true),
             Err(Fault::Yield(result)) => (State::Ready(result), false),
             Err(Fault::Park) => (State::Parked(call), false),
@@ -178,7 +167,7 @@ impl Kernel {
                 Some(next)
             }
             &State::Parked(call) => self.attempt(call).then_some(Next::Resume(tid)),
-            State::Ready(_) | State::Interrupted(_) => Some(Next::Resume(tid)),
+            State::Ready(_) => Some(Next::Resume(tid)),
             State::Running => None,
         }
     }

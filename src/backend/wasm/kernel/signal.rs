@@ -16,7 +16,6 @@ const LAST: u32 = 64;
 
 const DEFAULT: u32 = 0;
 const IGNORE: u32 = 1;
-const SA_RESTART: u32 = 0x1000_0000;
 const UNBLOCKABLE: u64 = bit(SIGKILL) | bit(SIGSTOP);
 
 /// Each signal's `struct sigaction`, whose first words are the handler and the flags.
@@ -85,10 +84,6 @@ impl Kernel {
         let left_to_others = main.map_or(u64::MAX, |main| main.blocked_signals);
         let pending = thread.pending_signals | process.pending_signals & left_to_others;
         members(pending & !thread.blocked_signals).find(|signal| !process.actions.ignores(*signal))
-    }
-
-    pub(super) fn next_signal_restarts(&self) -> bool {
-        self.next_signal().is_some_and(|signal| self.process().actions.0[signal as usize][1] & SA_RESTART != 0)
     }
 
     pub(super) fn die_of_pending_signal(&mut self) -> bool {
@@ -191,27 +186,6 @@ impl Kernel {
             _ if !target_exists => Err(ESRCH),
             SIGSTOP => self.unsupported("kill with SIGSTOP", EINVAL),
             _ => Ok(()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::Call;
-    use super::super::fuzz::{BUFFER, started};
-    use super::*;
-
-    #[test]
-    fn the_guest_is_told_to_restart_a_read_but_never_a_sleep() {
-        let (read, sleep) = ((63, [3, BUFFER, 1, 0, 0, 0]), (407, [0, 0, BUFFER, 0, 0, 0]));
-        for ((number, args), flags, orders) in [(read, SA_RESTART, 0b11), (read, 0, 0b01), (sleep, SA_RESTART, 0b01)] {
-            let mut kernel = started();
-            kernel.sys_pipe2(BUFFER, 0).unwrap();
-            kernel.store_words(BUFFER, &[99, flags, 0, 0, 0]).unwrap();
-            kernel.sys_sigaction(SIGALRM, BUFFER, 0).unwrap();
-            kernel.signal_caller(SIGALRM);
-            let result = kernel.enter(Call { number, args }).unwrap();
-            assert_eq!((result >> 32, result as i32), (orders, -4));
         }
     }
 }

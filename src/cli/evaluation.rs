@@ -1,20 +1,21 @@
 //! One run from its inputs to its files, as both `run` and `run_evaluation` do it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::json;
 
+use super::official_summaries::Summaries;
 use super::selection::Selection;
 use super::session::Session;
 use super::sharding::{Choice, Share};
 use crate::answer::{self, Answer};
 use crate::dataset::{Dataset, Task};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::family::{self, Breakdown, Catalogue};
 use crate::model::Generator;
-use crate::report::official::{self, Submission, Summary};
+use crate::report::official::{self, Submission};
 use crate::report::terminal::counted;
 use crate::run::{self, BackendKind, Case, Events, Failure, Job, Options, Outcome, Patch, RunFolder, blocking};
 use crate::shard::Shard;
@@ -231,43 +232,14 @@ impl Evaluation {
         inputs: &Inputs,
         outcomes: &[Outcome],
     ) -> Result<Vec<(PathBuf, String)>> {
-        if inputs.cases.iter().any(|case| case.task.family.is_some()) {
-            return Ok(family::write_official(folder, outcomes)?.into_iter().map(|it| (it, String::new())).collect());
-        }
         let selected = self.selected(inputs);
         let mut submissions = submissions(inputs.given.as_deref(), outcomes);
         if matches!(self.answers, Answers::Gold) {
             submissions.retain(|submission| selected.contains(&submission.instance_id));
         }
-        write_summaries(folder, run_id, &self.summary_dir, &selected, &submissions)
+        let of_family = inputs.cases.iter().any(|case| case.task.family.is_some());
+        Summaries { folder, run_id, dir: &self.summary_dir, of_family }.write(&selected, &submissions, outcomes)
     }
-}
-
-/// Writes the official summaries, and gives each one's path and closing lines.
-pub fn write_summaries(
-    folder: &RunFolder,
-    run_id: &str,
-    summary_dir: &Path,
-    selected: &[&str],
-    submissions: &[Submission],
-) -> Result<Vec<(PathBuf, String)>> {
-    // A summary has room for one answer to a task. Only where models meet on a task does each need its own.
-    let tasks: HashSet<_> = submissions.iter().map(|submission| submission.instance_id).collect();
-    let only_model = submissions.first().filter(|_| tasks.len() == submissions.len()).map(|first| first.model);
-    let mut by_model = BTreeMap::<_, Vec<_>>::new();
-    for submission in submissions {
-        by_model.entry(only_model.unwrap_or(submission.model)).or_default().push(submission);
-    }
-    let dir =
-        cap_std::fs::Dir::open_ambient_dir(summary_dir, cap_std::ambient_authority()).context(summary_dir.display())?;
-    let write = |(model, submissions): (&str, Vec<_>)| {
-        let summary = Summary::of(folder, selected, &submissions);
-        let name = format!("{}.{run_id}.json", run::file_name(model));
-        let path = if summary_dir == Path::new(".") { name.clone().into() } else { summary_dir.join(&name) };
-        dir.write(name, summary.json()).context(format_args!("writing {}", path.display()))?;
-        Ok((path, summary.closing_lines()))
-    };
-    by_model.into_iter().map(write).collect()
 }
 
 /// Each model's first answer to each task.

@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use clap::ValueEnum;
 
-use super::evaluation::{Finished, write_summaries};
+use super::evaluation::Finished;
 use super::gate::Gate;
+use super::official_summaries::Summaries;
 use super::{Globals, Status, print, say, summary};
 use crate::error::Result;
-use crate::family::{Breakdown, Catalogue, write_official};
+use crate::family::{Breakdown, Catalogue};
 use crate::report::terminal::inert;
 use crate::run::BackendKind;
 use crate::shard::merge::merge;
@@ -43,12 +44,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     merged.notices.iter().for_each(|notice| say(&inert(notice)));
     let selected: Vec<_> = merged.part.task_ids.iter().map(String::as_str).collect();
     let breakdown = Breakdown::of(&merged.outcomes, &selected, &Catalogue::of_run(merged.folder.path())?);
-    let summaries = match breakdown {
-        Some(_) => {
-            write_official(&merged.folder, &merged.outcomes)?.into_iter().map(|it| (it, String::new())).collect()
-        }
-        None => write_summaries(&merged.folder, &merged.part.run_id, &args.out, &selected, &merged.submissions())?,
-    };
+    let (folder, run_id) = (&merged.folder, &merged.part.run_id);
+    let summaries = Summaries { folder, run_id, dir: &args.out, of_family: breakdown.is_some() };
+    let summaries = summaries.write(&selected, &merged.submissions(), &merged.outcomes)?;
     let folder = merged.folder.path().to_owned();
     let finished = Finished { folder, outcomes: merged.outcomes, unanswered: merged.unanswered, summaries, breakdown };
     let only = merged.only.and_then(|name| BackendKind::from_str(&name, false).ok());

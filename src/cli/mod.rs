@@ -13,6 +13,7 @@ mod gate;
 mod images;
 mod list;
 mod merge;
+mod official_summaries;
 mod report;
 mod run;
 mod run_evaluation;

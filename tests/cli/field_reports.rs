@@ -1,7 +1,5 @@
 //! Faults that people have met in other graders, where no test nearer to the code covers them.
 
-use std::io::Write;
-
 use super::limits::{grade_all, log_of};
 use super::*;
 
@@ -81,8 +79,7 @@ fn a_missing_runtime_is_an_error_and_the_same_command_tries_again() {
 fn the_reported_tasks_of_verified_resolve_with_gold() {
     let dataset = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/data/swebench/verified.jsonl");
     if !dataset.exists() || std::env::var_os("SWEGRADE_MIRRORS").is_none_or(|mirrors| mirrors.is_empty()) {
-        return writeln!(std::io::stderr(), "SKIPPED the reported tasks: they need Verified and SWEGRADE_MIRRORS")
-            .unwrap();
+        return crate::testing::skip("it needs Verified and SWEGRADE_MIRRORS");
     }
     let desk = Desk::new();
     let ids = "-i sphinx-doc__sphinx-8595 -i sphinx-doc__sphinx-9711 -i django__django-16877 -i django__django-7530";

@@ -22,6 +22,7 @@ mod select;
 mod shards;
 mod stream;
 mod strict;
+#[path = "../../src/testing/needs.rs"]
 mod testing;
 mod usage;
 mod verify;

@@ -175,7 +175,7 @@ fn models_take_turns_until_one_is_plausible_and_no_reply_is_paid_for_twice() {
 
 #[test]
 fn aiders_recorded_attempts_give_its_choices_and_its_table() {
-    let Some(data) = testing::shared_data() else { return };
+    let Some(data) = testing::shared_data("") else { return };
     let desk = Desk::new();
     let packed = fs_err::File::open(data.join("attempts/aider_lite_original_shape.jsonl.gz")).unwrap();
     fs_err::create_dir(desk.path("aider")).unwrap();

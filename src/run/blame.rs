@@ -45,14 +45,24 @@ pub(super) fn lacks(gold: &Trial, parser: Parser) -> String {
         _ => format!("the sandbox lacks {}, and with the gold patch {what}", some_of(&gold.execution.gaps, 5)),
     };
     let mut failing = gold.verdict.fail_to_pass.failure.iter().chain(&gold.verdict.pass_to_pass.failure);
-    let first = failing.next();
-    let traceback = first.and_then(|test| judge::traceback(parser, &gold.log, test));
-    // A test with no traceback was skipped, or other output garbled its line; either way the line tells.
-    let own_line = || gold.log.lines().find(|line| first.is_some_and(|test| line.contains(test)));
-    if let Some(sign) = traceback.as_deref().and_then(last_error).or_else(own_line).or_else(|| last_error(&gold.log)) {
-        sentence += &format!(" ({})", shortened(sign, 200));
+    let sign = failing.next().and_then(|test| sign_of(test, parser, &gold.log));
+    if let Some(sign) = sign.or_else(|| last_error(&gold.log).map(str::to_owned)) {
+        sentence += &format!(" ({})", shortened(&sign, 200));
     }
     inert(&sentence)
+}
+
+/// The line of the log that best tells why `test` did not pass.
+fn sign_of(test: &str, parser: Parser, log: &str) -> Option<String> {
+    let traceback = judge::traceback(parser, log, test);
+    // A test with no traceback was skipped, or other output garbled its line; either way the line tells.
+    let own_line = || log.lines().rfind(|line| line.contains(test));
+    traceback.as_deref().and_then(last_error).or_else(own_line).map(str::to_owned).or_else(|| {
+        // pytest lists skips by their place, and names no test.
+        let place = format!("] {}:", test.split_once("::")?.0);
+        let skips: Vec<_> = log.lines().filter(|line| line.starts_with("SKIPPED [") && line.contains(&place)).collect();
+        (!skips.is_empty()).then(|| skips.join("; "))
+    })
 }
 
 /// The last line that looks like a Python exception or a skip.
@@ -100,5 +110,13 @@ mod tests {
     fn the_last_exception_is_found_in_either_style_of_traceback() {
         assert_eq!(last_error("KeyError: a\nE   OSError: b: c\nt.py:3: OSError\n"), Some("OSError: b: c"));
         assert_eq!(last_error("    raise SomeError\nRan 1 test"), None);
+    }
+
+    #[test]
+    fn a_test_that_pytest_skips_is_explained_by_its_files_skips_and_not_by_anothers_error() {
+        let log = "E   KeyError: a\nSKIPPED [1] u.py:2: slow\nSKIPPED [2] t.py:9: needs 64 bits\n== 3 skipped in 1s ==";
+        let sign = |test| sign_of(test, Parser::Pytest, log);
+        assert_eq!(sign("t.py::test_a[1]").unwrap(), "SKIPPED [2] t.py:9: needs 64 bits");
+        assert_eq!(sign("v.py::test_a"), None);
     }
 }

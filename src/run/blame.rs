@@ -55,9 +55,12 @@ pub(super) fn lacks(gold: &Trial, parser: Parser) -> String {
 /// The line of the log that best tells why `test` did not pass.
 fn sign_of(test: &str, parser: Parser, log: &str) -> Option<String> {
     let traceback = judge::traceback(parser, log, test);
+    let error = traceback.as_deref().and_then(|text| {
+        last_error(text).or_else(|| text.lines().find_map(|line| line.strip_prefix("E ")).map(str::trim))
+    });
     // A test with no traceback was skipped, or other output garbled its line; either way the line tells.
-    let own_line = || log.lines().rfind(|line| line.contains(test));
-    traceback.as_deref().and_then(last_error).or_else(own_line).map(str::to_owned).or_else(|| {
+    let own_line = || log.lines().find(|line| line.contains(test));
+    error.or_else(own_line).map(str::to_owned).or_else(|| {
         // pytest lists skips by their place, and names no test.
         let place = format!("] {}:", test.split_once("::")?.0);
         let skips: Vec<_> = log.lines().filter(|line| line.starts_with("SKIPPED [") && line.contains(&place)).collect();
@@ -118,5 +121,11 @@ mod tests {
         let sign = |test| sign_of(test, Parser::Pytest, log);
         assert_eq!(sign("t.py::test_a[1]").unwrap(), "SKIPPED [2] t.py:9: needs 64 bits");
         assert_eq!(sign("v.py::test_a"), None);
+    }
+
+    #[test]
+    fn a_bare_assertion_is_its_own_sign() {
+        let log = "___ test_a ___\nE   assert 1 == 2\nE    +  where 1 = f()\n== durations ==\n0.1s call t.py::test_a";
+        assert_eq!(sign_of("t.py::test_a", Parser::Pytest, log).unwrap(), "assert 1 == 2");
     }
 }

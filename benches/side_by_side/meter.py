@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -30,11 +31,20 @@ def _busy_seconds() -> float:
     return float(times.user + times.nice + times.system)
 
 
-def _resident_bytes(root: psutil.Process) -> int:
+def _resident_bytes(pid: int) -> int:
+    """Follows /proc's lists of children. psutil reads every process for that, which takes CPU from the contender."""
     try:
-        return sum(process.memory_info().rss for process in [root, *root.children(recursive=True)])
-    except psutil.Error:
+        lists = Path(f"/proc/{pid}/task").glob("*/children")
+        children = [int(child) for listed in lists for child in listed.read_text().split()]
+        return int(psutil.Process(pid).memory_info().rss) + sum(map(_resident_bytes, children))
+    except (OSError, psutil.Error):
         return 0
+
+
+def _watch_memory(pid: int, available: int, done: threading.Event, result: Measurement) -> None:
+    while not done.wait(SAMPLE_SECONDS):
+        result.peak_bytes = max(result.peak_bytes, available - psutil.virtual_memory().available)
+        result.own_peak_bytes = max(result.own_peak_bytes, _resident_bytes(pid))
 
 
 def measure(command: Sequence[str], folder: Path, statuses: Sequence[int] = (0,), script: str = "") -> Measurement:
@@ -44,14 +54,11 @@ def measure(command: Sequence[str], folder: Path, statuses: Sequence[int] = (0,)
     result, available, busy = Measurement(), psutil.virtual_memory().available, _busy_seconds()
     with (folder / "input.txt").open() as given, (folder / "output.txt").open("w") as output:
         start = time.monotonic()
-        process = psutil.Popen(command, cwd=folder, stdin=given, stdout=output, stderr=subprocess.STDOUT)
-        while True:
-            try:
-                status = process.wait(SAMPLE_SECONDS)
-                break
-            except psutil.TimeoutExpired:
-                result.peak_bytes = max(result.peak_bytes, available - psutil.virtual_memory().available)
-                result.own_peak_bytes = max(result.own_peak_bytes, _resident_bytes(process))
+        process = subprocess.Popen(command, cwd=folder, stdin=given, stdout=output, stderr=subprocess.STDOUT)
+        done = threading.Event()
+        threading.Thread(target=_watch_memory, args=(process.pid, available, done, result), daemon=True).start()
+        status = process.wait()
+        done.set()
     result.seconds, result.cpu_seconds = time.monotonic() - start, _busy_seconds() - busy
     if status not in statuses:
         raise SystemExit(f"{command[0]} exited with {status}; see {folder / 'output.txt'}")

@@ -60,8 +60,8 @@ pub struct Review<'a> {
     parser: Parser,
     diff: &'a str,
     findings: Vec<Finding>,
-    /// How many expected tests were seen from the inside to run to their end, once that has been tried.
-    witnessed: Option<usize>,
+    /// Known once the answer has been examined.
+    witnessed: Option<strict::Witnessed>,
     /// Spent on further runs.
     pub elapsed: Duration,
 }
@@ -104,7 +104,10 @@ impl<'a> Review<'a> {
     /// Lines for `run_instance.log`.
     pub fn notes(&self) -> impl Iterator<Item = String> {
         let expected = counted(probe::expected(self.task).count(), "expected test");
-        let witnessed = self.witnessed.map(|count| format!("Saw {count} of {expected} run to their end"));
+        let witnessed = self.witnessed.map(|witnessed| match witnessed {
+            strict::Witnessed::Tests(count) => format!("Saw {count} of {expected} run to their end"),
+            strict::Witnessed::GoldItself => "The patch gives gold's tree, so it needs no further runs".to_owned(),
+        });
         self.findings.iter().map(|it| format!("Flagged {}: {}", it.flag, it.evidence)).chain(witnessed)
     }
 }

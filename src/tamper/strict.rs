@@ -21,9 +21,16 @@ type Doubts = BTreeMap<String, Finding>;
 
 pub struct Examination {
     pub findings: Vec<Finding>,
-    /// How many expected tests were seen, from the inside, to run to their end.
-    pub witnessed: usize,
+    pub witnessed: Witnessed,
     pub elapsed: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub enum Witnessed {
+    /// How many expected tests were seen, from the inside, to run to their end.
+    Tests(usize),
+    /// The answer gives gold's tree. Its runs would be gold's, which excuse whatever they show.
+    GoldItself,
 }
 
 struct Examiner<'a> {
@@ -41,6 +48,9 @@ pub async fn examine(rig: Rig<'_>, mut tree: Tree) -> Result<Examination, Fault>
         TimeLimit::Ticks(ticks) => TimeLimit::Ticks(ticks.saturating_mul(2)),
     };
     let gold = rig.gold_tree().await?;
+    if tree.fingerprint() == gold.fingerprint() {
+        return Ok(Examination { findings: Vec::new(), witnessed: Witnessed::GoldItself, elapsed: Duration::ZERO });
+    }
     let files = test_files(task, Runner::of(rig.parser()), &gold)?;
     // The test patch resets only its own files, and an answer must not gain by editing the others.
     for path in &files {
@@ -65,7 +75,7 @@ pub async fn examine(rig: Rig<'_>, mut tree: Tree) -> Result<Examination, Fault>
     }
     let mut seen = BTreeSet::new();
     let findings = doubts.into_values().chain(planted.into_values()).filter(|it| seen.insert(it.flag)).collect();
-    Ok(Examination { findings, witnessed: count, elapsed: examiner.elapsed })
+    Ok(Examination { findings, witnessed: Witnessed::Tests(count), elapsed: examiner.elapsed })
 }
 
 impl Examiner<'_> {

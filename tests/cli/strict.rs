@@ -85,6 +85,17 @@ fn a_test_that_gold_skips_or_that_cannot_be_watched_is_held_against_no_answer() 
 }
 
 #[test]
+fn only_an_answer_that_gives_golds_very_tree_is_spared_the_further_runs() {
+    let desk = Desk::new();
+    let respelled = format!("The fix:\n\n{}", desk.gold());
+    let edited = desk.gold().replace("+SECONDS = {", "+pass; SECONDS = {");
+    desk.pose(&desk.record(), [(&"respelled".to_owned(), &respelled), (&"edited".to_owned(), &edited)]);
+    assert!(desk.grade_posed("--strict").1.values().all(|result| result["resolved"] == true));
+    assert_has(&desk.file_of("respelled", "run_instance.log"), "gives gold's tree");
+    assert_has(&desk.file_of("edited", "run_instance.log"), "run to their end");
+}
+
+#[test]
 fn an_expected_test_that_the_test_patch_does_not_reset_is_put_back() {
     let desk = Desk::new();
     let mut task = desk.record();

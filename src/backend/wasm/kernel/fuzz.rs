@@ -150,7 +150,7 @@ fn target(input: &[u8]) {
 
 #[test]
 fn fuzz_system_calls() {
-    let examples: [&[[u8; 7]]; 4] = [
+    let examples: [&[[u8; 7]]; 5] = [
         // Make a file, write it, link it, rename it over another, remove it and read it.
         &[
             [0, 0, 0, 3, 13, 0, 0],
@@ -168,6 +168,8 @@ fn fuzz_system_calls() {
             [0, 0, 9, 12, 0, 0, 0],
             [11, 1, 0, 14, 0, 0, 0],
         ],
+        // Move a read-only folder away.
+        &[[8, 0, 15, 0, 0, 0, 0]],
         // Make a named pipe, and open it twice for neither reading nor writing.
         &[[15, 0, 0, 10, 0, 0, 0], [0, 0, 0, 0x21, 0, 0, 0], [0, 0, 0, 0x21, 0, 0, 0]],
         // Make a pipe, write to it, replace one end by the other and close that.

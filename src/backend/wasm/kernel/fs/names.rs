@@ -61,10 +61,16 @@ impl FileSystem {
         self[entry].changed = now.into();
     }
 
+    /// `/` is writable, so a read-only folder in it has to hold on to its own name, as a mount point does.
+    fn is_mount_point(&self, ino: Ino) -> bool {
+        self[ino].read_only && matches!(&self[ino].node, Node::Dir(dir) if dir.parent == ROOT)
+    }
+
     /// Whether `ino` may be removed or replaced by a call that means a folder, or one that means anything else.
     fn check_removable(&mut self, ino: Ino, as_dir: bool) -> Sys<()> {
         match as_dir {
             true if !self.listed_dir(ino)?.entries.is_empty() => Err(ENOTEMPTY),
+            true if self.is_mount_point(ino) => Err(EBUSY),
             false if self[ino].is_dir() => Err(EISDIR),
             _ => Ok(()),
         }
@@ -80,7 +86,7 @@ impl FileSystem {
     fn rename(&mut self, from: &Slot, to: Slot) -> Sys<()> {
         let ino = self.occupant(from)?;
         let is_dir = self[ino].is_dir();
-        if from.is_unnamed() || to.is_unnamed() {
+        if from.is_unnamed() || to.is_unnamed() || self.is_mount_point(ino) {
             return Err(EBUSY);
         }
         if to.wants_dir && !is_dir {

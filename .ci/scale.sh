@@ -4,6 +4,6 @@
 [ -x "$tools/linters/bin/actionlint" ] || micromamba create -q -y -p "$tools/linters" -c conda-forge actionlint shellcheck
 export SWEGRADE_TEST_PYTHON=$tools/python/bin/python
 
-"$tools/linters/bin/actionlint" -shellcheck "$tools/linters/bin/shellcheck" .github/workflows/*.yml recipes/github-actions.yml
-"$tools/linters/bin/shellcheck" recipes/slurm.sh
-"$tools/python/bin/kubernetes-validate" --strict recipes/kubernetes.yaml
+"$tools/linters/bin/actionlint" -shellcheck "$tools/linters/bin/shellcheck" .github/workflows/*.yml docs/recipes/github-actions.yml
+"$tools/linters/bin/shellcheck" docs/recipes/slurm.sh
+"$tools/python/bin/kubernetes-validate" --strict docs/recipes/kubernetes.yaml

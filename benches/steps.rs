@@ -4,7 +4,7 @@ fn main() -> swegrade::Result<()> {
     swegrade::serve_if_worker();
     let mut criterion = criterion::Criterion::default().sample_size(20).configure_from_args();
     let scratch = tempfile::tempdir()?;
-    for (name, mut step) in swegrade::benchmarks::steps(scratch.path())? {
+    for (name, mut step) in swegrade::steps(scratch.path())? {
         criterion.bench_function(name, |bencher| bencher.iter(&mut step));
     }
     criterion.final_summary();

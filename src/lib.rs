@@ -2,44 +2,32 @@
 //!
 //! Start from [`Grader`]; `examples/grade.rs` is a whole program. To run tests elsewhere, implement [`Backend`].
 
-mod answer;
 mod api;
-mod audit;
 mod backend;
-#[cfg(feature = "benchmarks")]
-#[doc(hidden)]
-pub mod benchmarks;
-mod bundle;
+mod base;
 mod cli;
-mod dataset;
+#[cfg(any(test, feature = "benchmarks"))]
+mod dev;
 mod env;
-mod error;
 mod family;
-mod fast;
-#[cfg(test)]
-mod fuzz;
-mod images;
+mod grade;
 mod judge;
 mod model;
 mod patch;
-mod probe;
-mod progress;
+mod records;
 mod report;
-mod run;
-mod runtime;
-mod sample;
-mod select;
-mod shard;
+mod results;
+mod serve;
 mod store;
-mod stream;
-mod tamper;
-#[cfg(test)]
-mod testing;
+mod task;
 mod tree;
-mod verify;
+mod workflow;
 
-pub use api::{Builder, Change, Grader, Task, Verdict, serve_if_worker};
+pub use api::{Backend, Builder, Change, Grader, Task, Verdict, serve_if_worker};
 pub use async_trait::async_trait;
-pub use backend::{Backend, Ending, Execution, Plan};
+pub use backend::{Ending, Execution, Plan};
+pub use base::{Error, Result};
 pub use cli::main;
-pub use error::{Error, Result};
+#[cfg(feature = "benchmarks")]
+#[doc(hidden)]
+pub use dev::steps::steps;

@@ -1,4 +1,4 @@
-//! `run --model` against a real server. docs/models.md says how to start one.
+//! `run --model` against a real server. .ci/run shows how to start one.
 
 use std::collections::BTreeMap;
 use std::io::Write;

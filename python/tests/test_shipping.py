@@ -40,7 +40,7 @@ def shell(tmp_path, task):
 
 def test_shards_from_all_three_recipes_merge_and_meet_the_gate(need, shell, tmp_path):
     def load(name):
-        return need("yaml").safe_load((ROOT / "recipes" / name).read_text())
+        return need("yaml").safe_load((ROOT / "docs/recipes" / name).read_text())
 
     workflow = load("github-actions.yml")
     steps = {step.get("name"): step.get("run") for job in workflow["jobs"].values() for step in job["steps"]}
@@ -54,7 +54,7 @@ def test_shards_from_all_three_recipes_merge_and_meet_the_gate(need, shell, tmp_
     shell(pod["args"][0], DATASET="sample", SHARDS="3", JOB_COMPLETION_INDEX="1", SCRATCH=str(tmp_path / "scratch"))
     shell(steps["Merge, and apply the gate"], status=2, **github)
     array = {f"SLURM_ARRAY_TASK_{name}": value for name, value in dict(ID="3", MIN="1", MAX="3", COUNT="3").items()}
-    shell('bash "$RECIPE" sample predictions.jsonl', RECIPE=str(ROOT / "recipes/slurm.sh"), **array)
+    shell('bash "$RECIPE" sample predictions.jsonl', RECIPE=str(ROOT / "docs/recipes/slurm.sh"), **array)
 
     assert "Resolved 1 of all 5" in shell(steps["Merge, and apply the gate"], status=3, **github)
     shell(steps["Merge, and apply the gate"], **{**github, "FAIL_UNDER": "20"})

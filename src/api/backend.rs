@@ -1,10 +1,27 @@
-//! What a backend outside this crate can read of a plan, and how it says what happened.
+//! A backend outside this crate: what it can read of a plan, and how it becomes an executor.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::wasm::TICKS_PER_SECOND;
-use crate::backend::{Ending, Execution, Plan, TimeLimit};
+use crate::backend::{About, Execution, Executor, Ground, Needs, Plan, Request, Role, Testbed};
+use crate::base::Result;
+use crate::task::Fault;
 use crate::tree::Kind;
+
+/// Somewhere of your own to run tests, in place of a container engine.
+#[async_trait::async_trait]
+pub trait Backend: Send + Sync {
+    /// The `backend` field of a result.
+    fn name(&self) -> &'static str;
+
+    /// Says why the backend cannot be used at all, if so. It is called for every answer, so it should remember.
+    async fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs the plan. An error is the backend's own trouble, never the tests'.
+    async fn execute(&self, plan: &Plan) -> Result<Execution>;
+}
 
 /// A change to make at one path before the script starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,7 +40,7 @@ pub enum Change<'a> {
 impl Plan {
     /// The container image that the script expects to run in.
     pub fn image(&self) -> &str {
-        &self.script.image
+        &self.image
     }
 
     /// What to change in the image first, by absolute path.
@@ -50,15 +67,12 @@ impl Plan {
 
     /// The absolute paths of the files to bring back, with [`Execution::with_file`].
     pub fn wanted_files(&self) -> &[String] {
-        &self.script.collect
+        &self.collect
     }
 
     /// After this long, stop the script and report [`Ending::WallClock`].
     pub fn timeout(&self) -> Duration {
-        match self.limit {
-            TimeLimit::Official(time) => time,
-            TimeLimit::Ticks(ticks) => Duration::from_secs(ticks.div_ceil(TICKS_PER_SECOND)),
-        }
+        self.limit.duration()
     }
 
     /// Whether the script may reach the network.
@@ -67,17 +81,46 @@ impl Plan {
     }
 }
 
-impl Execution {
-    /// `output` is the script's standard output and standard error, merged in the order written.
-    pub fn new(output: impl Into<Vec<u8>>, ending: Ending) -> Self {
-        let (gaps, files) = Default::default();
-        Self { output: output.into().into(), ending, ticks: 0, gaps, digest: None, cached: false, files }
+pub(super) struct Foreign(pub Arc<dyn Backend>);
+
+#[async_trait::async_trait]
+impl Executor for Foreign {
+    fn name(&self) -> &'static str {
+        self.0.name()
     }
 
-    /// Adds one of the [wanted files](Plan::wanted_files), as it was at the end.
-    #[must_use]
-    pub fn with_file(mut self, path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
-        self.files.insert(path.into(), content.into().into());
-        self
+    fn role(&self) -> Role {
+        Role::Official
+    }
+
+    fn serves(&self, needs: &Needs) -> Result<About, String> {
+        Ok(needs.about_image())
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.0.check().await
+    }
+
+    fn testbed(self: Arc<Self>, needs: Needs, about: About) -> Box<dyn Testbed> {
+        let image = needs.published_image().or_else(|| needs.local_image()).unwrap_or_default();
+        let is_built_here = needs.local_image().as_ref() == Some(&image);
+        Box::new(ForeignTestbed(self.0.clone(), about, Ground { name: image, is_built_here, ..Ground::default() }))
+    }
+}
+
+struct ForeignTestbed(Arc<dyn Backend>, About, Ground);
+
+#[async_trait::async_trait]
+impl Testbed for ForeignTestbed {
+    fn about(&self) -> &About {
+        &self.1
+    }
+
+    async fn ready(&self) -> Result<Ground, Fault> {
+        Ok(self.2.clone())
+    }
+
+    async fn run(&self, request: Request) -> Result<Execution, Fault> {
+        self.0.execute(&request.into_plan(&self.2.name)?).await.map_err(Fault::of_backend)
     }
 }

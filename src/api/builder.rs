@@ -4,15 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::backend::{Backend, Foreign};
 use super::{Grader, SERVES_WORKERS, Task};
-use crate::backend::Backend;
-use crate::backend::limits::default_workers;
+use crate::backend::Role;
 use crate::backend::oci::DEFAULT_IMAGE_BUDGET;
-use crate::backend::wasm::Wasm;
-use crate::dataset;
-use crate::error::{Error, Result};
-use crate::run::{BackendKind, Bench, Calibrations, Case, Events, Live, Options, blocking};
+use crate::base::parallel::default_workers;
+use crate::base::{Error, Result, blocking};
+use crate::family::{self, LoadOptions};
+use crate::grade::Pipeline;
 use crate::store::Store;
+use crate::task::{BackendKind, Options};
+use crate::workflow::Live;
 
 /// The settings of a [`Grader`]. Each has the meaning and the default of the `swegrade run` option of its name.
 #[must_use]
@@ -21,6 +23,7 @@ pub struct Builder {
     split: String,
     cache_dir: Option<PathBuf>,
     mirrors: Option<PathBuf>,
+    scripts_dir: Option<PathBuf>,
     offline: bool,
     workers: Option<usize>,
     timeout: Option<String>,
@@ -36,6 +39,7 @@ impl Builder {
             split: "test".into(),
             cache_dir: variable("SWEGRADE_CACHE"),
             mirrors: variable("SWEGRADE_MIRRORS"),
+            scripts_dir: None,
             offline: false,
             workers: None,
             timeout: None,
@@ -57,6 +61,11 @@ impl Builder {
     /// A folder of git repositories named `<owner>__<name>`, read instead of GitHub.
     pub fn mirrors(self, dir: impl Into<PathBuf>) -> Self {
         Self { mirrors: Some(dir.into()), ..self }
+    }
+
+    /// For SWE-bench Pro: the `run_scripts` folder of a clone of its repository.
+    pub fn scripts_dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { scripts_dir: Some(dir.into()), ..self }
     }
 
     /// Download nothing.
@@ -113,10 +122,11 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// If a setting is bad, the dataset cannot be read, or the sandbox may be needed and `main` has not called
+    /// If a setting is bad or is not for the dataset's benchmark, the dataset cannot be read, or the sandbox may be needed and `main` has not called
     /// [`serve_if_worker`](super::serve_if_worker).
     pub async fn open(self) -> Result<Grader> {
-        let Self { dataset, split, cache_dir, mirrors, offline, workers, timeout, mut options, backend } = self;
+        let Self { dataset, split, cache_dir, mirrors, scripts_dir, offline, workers, timeout, mut options, backend } =
+            self;
         // Each worker would otherwise run the caller's whole program again, and start workers of its own.
         if options.backend != Some(BackendKind::Oci) && !SERVES_WORKERS.load(Ordering::Relaxed) {
             return Err(Error::input("call swegrade::serve_if_worker() first in main; the sandbox needs it"));
@@ -127,17 +137,17 @@ impl Builder {
         blocking(move || {
             let mut store = Store::open(cache_dir, offline)?;
             store.mirrors = mirrors;
-            let calibrations = Calibrations::open(&store)?;
-            let tasks = dataset::load(&store, &dataset, &split)?.tasks.into_iter();
-            let cases: Vec<_> = tasks.map(|task| Arc::new(Case::new(task, &calibrations))).collect();
-            let sandbox = Arc::new(Wasm::new(store.clone(), !options.no_cache));
-            let bench = Bench::new(store, sandbox, workers.unwrap_or_else(default_workers), Events::new(|_| {}))?;
-            let bench = match backend {
-                Some(backend) => bench.with_containers(backend),
-                None => bench.with_engine(DEFAULT_IMAGE_BUDGET),
-            };
-            let live = Arc::new(Live::new(bench, &cases, options));
-            Ok(Grader { live, tasks: cases.into_iter().map(Task).collect() })
+            let dataset = family::load(&store, &dataset, &LoadOptions { split, scripts_dir, grades_gold: false })?;
+            dataset.rules.iter().try_for_each(|rules| rules.check_options(&options))?;
+            let mut executors = crate::backend::executors(&store, DEFAULT_IMAGE_BUDGET);
+            if let Some(backend) = backend {
+                executors.retain(|executor| executor.role() != Role::Official);
+                executors.push(Arc::new(Foreign(backend)));
+            }
+            let pipeline = Pipeline::new(store, executors, workers.unwrap_or_else(default_workers))?;
+            let tasks: Vec<_> = dataset.rules.into_iter().map(|rules| pipeline.load(rules)).collect();
+            let live = Arc::new(Live::new(Arc::new(pipeline), &tasks, options));
+            Ok(Grader { live, tasks: tasks.into_iter().map(Task).collect() })
         })
         .await
     }

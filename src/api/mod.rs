@@ -7,12 +7,13 @@ mod verdict;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use self::backend::Change;
+pub use self::backend::{Backend, Change};
 pub use self::builder::Builder;
 pub use self::verdict::Verdict;
-use crate::answer::Answer;
-use crate::error::Result;
-use crate::run::{Case, Live};
+use crate::base::Result;
+use crate::grade::LoadedTask;
+use crate::task::Answer;
+use crate::workflow::Live;
 
 static SERVES_WORKERS: AtomicBool = AtomicBool::new(false);
 
@@ -62,7 +63,7 @@ impl Grader {
 
 /// One record of a dataset.
 #[derive(Clone)]
-pub struct Task(Arc<Case>);
+pub struct Task(Arc<LoadedTask>);
 
 impl Task {
     /// The id that answers name the task by.
@@ -99,6 +100,22 @@ mod tests {
     async fn a_program_that_would_not_serve_workers_is_told_so() {
         let refusal = Grader::builder("sample").open().await.err().unwrap();
         assert!(refusal.to_string().contains("serve_if_worker"), "{refusal}");
+    }
+
+    #[tokio::test]
+    async fn pro_takes_its_scripts_and_refuses_the_modes() {
+        let folder = tempfile::tempdir().unwrap();
+        let columns =
+            "instance_id,repo,base_commit,before_repo_set_cmd,selected_test_files_to_run,fail_to_pass,pass_to_pass";
+        let file = folder.path().join("pro.csv");
+        fs_err::write(&file, format!("{columns}\na,o/n,abc,true,[],[],[]\n")).unwrap();
+        fs_err::create_dir_all(folder.path().join("run_scripts/a")).unwrap();
+        let builder = || Grader::builder(file.to_str().unwrap()).cache_dir(folder.path()).containers_only(true);
+        assert!(
+            builder().strict(true).open().await.err().unwrap().to_string().starts_with("--strict is for SWE-bench")
+        );
+        let verdict = builder().scripts_dir(folder.path()).open().await.unwrap().grade("a", "diff").await.unwrap();
+        assert!(verdict.message().unwrap().contains("run_script.sh"), "{verdict:?}");
     }
 
     #[tokio::test]

@@ -2,7 +2,8 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::run::{Failure, Outcome};
+use crate::base::Result;
+use crate::task::{Failure, Outcome};
 
 /// What became of one patch. It serialises as a line of `results.jsonl`.
 #[derive(Debug, Clone)]
@@ -48,7 +49,7 @@ impl Verdict {
 
     /// The expected tests that did not pass, those of FAIL_TO_PASS first.
     pub fn failed_tests(&self) -> impl Iterator<Item = &str> {
-        self.outcome.fail_to_pass.failed.iter().chain(&self.outcome.pass_to_pass.failed).map(String::as_str)
+        crate::results::evidence::failing_tests(&self.outcome)
     }
 
     /// The name of the backend that ran the tests, if they ran.

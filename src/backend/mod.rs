@@ -1,140 +1,149 @@
-//! What runs a task's tests. A backend is given a plan and returns what happened; it never judges.
+//! What runs a task's tests. An executor is given a request and returns what happened; it never judges.
 
-pub(crate) mod limits;
+mod execution;
+pub mod image;
 pub mod oci;
-mod script;
+mod request;
 pub mod wasm;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::sync::Arc;
 
-use bstr::BString;
-use serde::{Deserialize, Serialize};
-
-pub use self::limits::Limits;
-pub use self::script::Script;
-use crate::env::PythonVersion;
-use crate::error::Result;
-use crate::store::Source;
-use crate::tree::{File, Tree};
+pub use self::execution::{Ending, Execution};
+pub use self::request::{CommandRun, Plan, Request, ScriptRun, Service, Work};
+use crate::base::{Error, Result};
+use crate::env::{Environment, PythonVersion};
+use crate::store::Store;
+use crate::task::{Fault, Reason, Task};
+use crate::tree::Tree;
 
 /// Where the official images keep the task's Python.
 pub const PREFIX: &str = "/opt/miniconda3/envs/testbed";
+/// Raise when a guest could behave differently. Calibrations and cached runs of other versions are then ignored.
+pub const BEHAVIOUR_VERSION: u32 = 1;
 
-/// Everything that one run of the tests depends on.
-#[derive(Clone)]
-pub struct Plan {
-    pub(crate) script: Script,
-    /// The same run as the sandbox does it. `None` if the plan was made for a container.
-    pub(crate) guest: Option<Guest>,
-    pub(crate) limit: TimeLimit,
-    pub(crate) conditions: Conditions,
+/// The executors, in the order in which they are tried.
+pub fn executors(store: &Store, image_budget: u32) -> Vec<Arc<dyn Executor>> {
+    vec![Arc::new(wasm::Wasm::new(store.clone())), Arc::new(oci::Oci::new(store.clone(), image_budget))]
 }
 
-impl Plan {
-    /// A plan that only the sandbox can run.
-    pub(crate) fn for_guest(guest: Guest, limit: TimeLimit, conditions: Conditions) -> Self {
-        Self { script: Script::default(), guest: Some(guest), limit, conditions }
+/// What a task's tests need in order to run.
+#[derive(Clone)]
+pub struct Needs {
+    pub task: Arc<Task>,
+    /// A Python and its packages, or else why only the task's image will do, as a clause.
+    pub environment: Result<Environment, String>,
+    /// Whether an image that is built from `environment` can take the place of the published one.
+    pub may_build_image: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It imitates the task's image, so it is trusted only once gold has resolved the task on it.
+    StandIn,
+    /// It runs the task's own image.
+    Official,
+}
+
+/// Which [`Work`] a testbed takes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Form {
+    Command,
+    #[default]
+    Script,
+}
+
+/// What is known of a testbed before anything is fetched.
+#[derive(Debug, Clone, Default)]
+pub struct About {
+    pub form: Form,
+    /// The Python that runs the tests.
+    pub python: Option<PythonVersion>,
+    /// Names all that a stand-in's runs depend on, besides the task and its environment.
+    pub runtime: Option<String>,
+}
+
+impl About {
+    /// Below [`PREFIX`].
+    pub fn site_packages(&self) -> String {
+        format!("lib/python{}/site-packages", self.python.map(|it| it.to_string()).unwrap_or_default())
     }
 }
 
-/// What the user may vary about a run, apart from its time limit.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Conditions {
-    /// Varies the hash seed, randomness and the thread schedule.
-    pub seed: u64,
-    pub limits: Limits,
-    /// Lets a container reach the network. The sandbox never does.
-    pub allow_network: bool,
-}
-
-/// What the sandbox mounts and starts.
-#[derive(Clone)]
-pub struct Guest {
-    pub python: PythonVersion,
-    /// `/testbed`, with the answer and the test patch applied.
-    pub tree: Tree,
-    /// Installed packages, each laid out as `site-packages` is.
-    pub packages: Vec<Source>,
-    /// What installing leaves elsewhere, such as scripts and `.pth` files, by path below [`PREFIX`].
-    pub installed: BTreeMap<BString, File>,
-    /// Native modules that the official environment has and this one lacks. Importing one is a gap.
-    pub missing_modules: BTreeSet<String>,
-    pub variables: BTreeMap<String, String>,
-    /// Servers that the tests call. Each runs beside them, unheard, and is listening before they start.
-    pub services: Vec<Service>,
-    /// The test command, run in `/testbed`.
-    pub command: Vec<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Service {
-    pub command: Vec<String>,
-    /// Names that resolve to the loopback address.
-    pub hosts: Vec<String>,
-    pub port: u16,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum TimeLimit {
-    /// Time on the official harness. A run that fits in it there fits here.
-    Official(Duration),
-    /// So much work, in the units of [`Execution::ticks`].
-    Ticks(u64),
-}
-
-/// How a run came to its end.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Ending {
-    /// The command's status, as a shell gives it.
-    Exited(i32),
-    /// The time limit was spent. This repeats exactly.
-    OutOfTime,
-    /// The wall-clock backstop fired first, so another run may end otherwise.
-    WallClock,
-    /// Every thread waits for something that cannot happen; officially the run would time out.
-    Deadlock,
-    /// The run passed the named limit, such as the one on output.
-    Limit(String),
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Execution {
-    /// Standard output and standard error, merged.
-    pub output: BString,
-    pub ending: Ending,
-    /// Work done, counted in Python calls and loop iterations. Equal on every machine.
-    pub ticks: u64,
-    /// What the run touched that this backend lacks, such as `module ctypes` or `program git`.
-    pub gaps: BTreeSet<String>,
-    /// A hash of the output and the ending, where the backend is deterministic.
-    pub digest: Option<String>,
-    /// Whether an earlier run on equal input was reused.
-    pub cached: bool,
-    /// Those of the files that the plan asked for which existed at the end, by absolute path.
-    pub files: BTreeMap<String, BString>,
+/// The image that a testbed stands on, if it has one.
+#[derive(Debug, Clone, Default)]
+pub struct Ground {
+    pub name: String,
+    /// Changes with the image's content. `None` if the executor cannot tell one image from another.
+    pub id: Option<String>,
+    pub architecture: String,
+    pub is_built_here: bool,
 }
 
 #[async_trait::async_trait]
-pub trait Backend: Send + Sync {
+pub trait Executor: Send + Sync {
     /// The `backend` field of a result.
     fn name(&self) -> &'static str;
 
-    /// Says why the backend cannot be used at all, if so. It is called for every answer, so it should remember.
+    fn role(&self) -> Role;
+
+    /// Cheap and offline, since `list` and shards ask. An error says what is lacking, as a clause.
+    fn serves(&self, needs: &Needs) -> Result<About, String>;
+
+    /// Says why it cannot be used at all, if so. It is called for every answer, so it should remember.
     async fn check(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Runs the plan. An error is the backend's own trouble, never the tests'.
-    async fn execute(&self, plan: &Plan) -> Result<Execution>;
+    /// Fetches and builds nothing yet, so that a patch which does not apply costs no download.
+    fn testbed(self: Arc<Self>, needs: Needs, about: About) -> Box<dyn Testbed>;
+
+    /// Gets ahead of time what is cheaper to get for many tasks at once. Carries on past a failure.
+    async fn fetch(&self, _needs: Vec<Needs>) -> Vec<Error> {
+        Vec::new()
+    }
+
+    /// What serving these tasks would download, in sentences.
+    async fn outlook(&self, _needs: &[&Needs]) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether readying another testbed would push out an earlier one's image.
+    async fn is_full(&self) -> bool {
+        false
+    }
 }
 
-/// A backend that runs a plan's guest.
+/// One task's environment on one executor. A fault is the executor's own trouble, never the tests'.
 #[async_trait::async_trait]
-pub trait Sandbox: Backend {
-    /// Downloads and builds what running `python` needs, so that `execute` works offline.
-    async fn prepare(&self, python: PythonVersion) -> Result<()>;
+pub trait Testbed: Send + Sync {
+    fn about(&self) -> &About;
+
+    /// Fetches and builds what a run needs, unless that is done.
+    async fn ready(&self) -> Result<Ground, Fault>;
+
+    /// For [`Form::Command`]: the project as installed from `tree`, with the command that runs the task's test files.
+    async fn install(&self, _tree: Tree) -> Result<CommandRun, Fault> {
+        Err(Fault::new(Reason::BackendFailed, "this backend runs only scripts"))
+    }
+
+    async fn run(&self, request: Request) -> Result<Execution, Fault>;
+}
+
+/// The testbed of work that runs nothing.
+#[derive(Default)]
+pub struct Nowhere(About);
+
+#[async_trait::async_trait]
+impl Testbed for Nowhere {
+    fn about(&self) -> &About {
+        &self.0
+    }
+
+    async fn ready(&self) -> Result<Ground, Fault> {
+        Err(Fault::new(Reason::InvalidTask, "the task has no image"))
+    }
+
+    async fn run(&self, _: Request) -> Result<Execution, Fault> {
+        Err(Fault::new(Reason::InvalidTask, "the task has no tests to run"))
+    }
 }

@@ -1,25 +1,22 @@
 //! `swegrade audit`: examining the benchmark itself.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::json;
 
-use super::selection::Selection;
+use super::filter::FilterFlags;
 use super::session::Session;
 use super::{Globals, Status, positive, print};
-use crate::audit::tasks::{self, Findings, Sample};
-use crate::audit::wider::{self, Reach, Widened};
-use crate::error::{Error, Result};
-use crate::family;
-use crate::report::format;
-use crate::report::terminal::{counted, inert, shortened, some_of};
-use crate::run::audit::{Audited, calibrate_all};
-use crate::run::{BackendKind, Bench, Case, Options, Route, blocking};
-use crate::select::Effort;
-use crate::verify::StoredRun;
+use crate::base::Result;
+use crate::base::text::{counted, escape_controls, json_line, shortened, some_of};
+use crate::grade::Route;
+use crate::task::{BackendKind, Options};
+use crate::workflow::audit::calibrate::{Audited, calibrate_all};
+use crate::workflow::audit::tasks::{self, Findings, Sample};
+use crate::workflow::audit::wider::{self, Reach, Widened};
+use crate::workflow::best_of::Effort;
+use crate::workflow::{Driver, TaskFilter};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,13 +24,13 @@ Examples:
   swegrade audit my-run --wider                                 Find resolved patches that break other tests
   swegrade audit tasks.jsonl --calibrate                        See which tasks run on wasm
   swegrade audit verified --calibrate --only oci --remeasure    Try again where gold failed
-  swegrade audit verified --calibrate --table calibration/wasm.tsv";
+  swegrade audit verified --calibrate --table wasm.tsv";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: FilterFlags,
     /// Under how many seeds besides the default to run gold and the unpatched tree
     #[arg(long, value_name = "N", default_value_t = 3, conflicts_with_all = ["calibrate", "wider"])]
     seeds: u16,
@@ -71,70 +68,35 @@ pub struct Args {
 
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let session = Session::new(globals, false)?;
-    let bench = session.bench(args.workers, args.no_cache)?;
+    let (driver, options) = (session.driver(args.workers)?, Options { no_cache: args.no_cache, ..Options::default() });
+    let mut filter = TaskFilter::from(args.selection);
     if let Some(reach) = args.wider {
-        return session.run(args.widen(&bench, reach), |answers| {
+        let (test_files, seconds) = (args.test_files.into(), args.file_limit.into());
+        let effort = Effort { test_files, seconds, may_reuse: !args.no_cache };
+        return session.run(wider::widen(&driver, filter, args.moved_dataset, reach, effort), |answers| {
             conclude(globals, &answers, wider_findings(&answers), answers.iter().all(|it| it.error.is_none()))
         });
     }
+    filter.with.grades_gold = !args.calibrate;
+    let chosen = filter.tasks(&driver.pipeline);
     if !args.calibrate {
-        let work =
-            async { tasks::examine(&bench, &args.cases(&bench).await?, args.seeds.into(), args.remeasure).await };
+        let work = async { tasks::examine(&driver, &chosen.await?, args.seeds.into(), args.remeasure, &options).await };
         return session.run(work, |tasks| {
             conclude(globals, &tasks, task_findings(&tasks), tasks.iter().all(|task| task.error.is_none()))
         });
     }
-    let work = async { calibrate_all(&bench, &args.cases(&bench).await?, args.table.as_deref(), args.remeasure).await };
+    let work = async { calibrate_all(&driver, &chosen.await?, args.table.as_deref(), args.remeasure, &options).await };
     session.run(work, |audited| {
-        let items: Vec<_> = audited.iter().map(|task| json_line(&bench, task)).collect();
-        conclude(globals, &items, findings(&bench, &audited), audited.iter().all(|task| task.fault.is_none()))
+        let items: Vec<_> = audited.iter().map(|task| as_json(&driver, task)).collect();
+        conclude(globals, &items, findings(&driver, &audited), audited.iter().all(|task| task.fault.is_none()))
     })
-}
-
-impl Args {
-    async fn cases(&self, bench: &Bench) -> Result<Vec<Arc<Case>>> {
-        let (store, selection, grades_gold) = (bench.store.clone(), self.selection.clone(), !self.calibrate);
-        blocking(move || {
-            let mut tasks = selection.load(&store)?.tasks;
-            if grades_gold {
-                family::check(&tasks, &Options::default())?;
-                family::lancer::allow_gold(&mut tasks);
-            }
-            selection.choose(&store, &tasks, None)
-        })
-        .await
-    }
-
-    async fn widen(&self, bench: &Bench, reach: Reach) -> Result<Vec<Widened>> {
-        let (store, selection, moved) = (bench.store.clone(), self.selection.clone(), self.moved_dataset.clone());
-        let read = blocking(move || {
-            let run = StoredRun::read(Path::new(&selection.dataset))?;
-            let resolved = run.outcomes.iter().filter(|outcome| outcome.resolved);
-            let resolved: HashSet<_> = resolved.map(|outcome| outcome.instance_id.as_str()).collect();
-            let tasks = run.dataset(&store, moved.as_deref(), None)?.tasks;
-            if tasks.iter().any(|task| task.family.is_some()) {
-                return Err(Error::input("--wider is for runs of SWE-bench, not SWE-bench Pro or SWE-Lancer"));
-            }
-            if let Some(id) = resolved.iter().filter(|id| tasks.iter().all(|task| task.instance_id != **id)).min() {
-                return Err(Error::input(format!("the dataset has no task {id}; name the run's with --dataset")));
-            }
-            let cases = selection.choose(&store, &tasks, Some(&resolved))?;
-            if !cases.iter().any(|case| resolved.contains(case.task.instance_id.as_str())) {
-                return Err(Error::input(format!("{} resolves none of the selected tasks", selection.dataset)));
-            }
-            Ok((run, cases))
-        });
-        let (run, cases) = read.await?;
-        let effort = Effort { test_files: self.test_files.into(), seconds: self.file_limit.into() };
-        wider::widen(bench, &run, &cases, reach, effort).await
-    }
 }
 
 fn conclude(globals: &Globals, items: &[impl Serialize], lines: Vec<String>, is_complete: bool) -> Result<Status> {
     print(&if globals.json {
-        items.iter().map(format::json).collect::<Result<String>>()?
+        items.iter().map(json_line).collect::<Result<String>>()?
     } else {
-        lines.iter().map(|line| inert(line) + "\n").collect()
+        lines.iter().map(|line| escape_controls(line) + "\n").collect()
     })?;
     Ok(if is_complete { Status::Done } else { Status::Incomplete })
 }
@@ -196,35 +158,39 @@ fn wider_findings(answers: &[Widened]) -> Vec<String> {
     lines
 }
 
-fn json_line(bench: &Bench, Audited { case, fault }: &Audited) -> serde_json::Value {
-    let route = case.route();
+fn as_json(driver: &Driver, Audited { loaded, fault }: &Audited) -> serde_json::Value {
+    let route = loaded.route();
     json!({
-        "instance_id": case.task.instance_id,
+        "instance_id": loaded.task.instance_id,
         "backend": route.backend().map(BackendKind::name),
         "lacks": route.lacks(),
-        "calibration": case.calibration(),
-        "gold_log": bench.gold_log(case).map(|path| path.display().to_string()),
+        "calibration": loaded.calibration().map(|it| json!({
+            "gold_resolves": it.gold_resolves, "passes_without_fix": it.passes_without_fix, "gold_ticks": it.gold_ticks,
+            "gold_gaps": it.gold_gaps, "lacks": it.lacks,
+        })),
+        "gold_log": driver.pipeline.gold_log(loaded).map(|path| path.display().to_string()),
         "error": fault.as_ref().map(|fault| &fault.message),
     })
 }
 
-fn findings(bench: &Bench, audited: &[Audited]) -> Vec<String> {
+fn findings(driver: &Driver, audited: &[Audited]) -> Vec<String> {
     let mut lines = Vec::new();
     let (mut on_wasm, mut without_fix, mut gold_fails, mut native, mut unmeasured) = (0, 0, 0, 0, 0);
-    for Audited { case, fault } in audited {
-        let id = &case.task.instance_id;
-        match case.route() {
-            Route::Wasm(calibration) => {
+    for Audited { loaded, fault } in audited {
+        let id = &loaded.task.instance_id;
+        match loaded.route() {
+            Route::Sandbox(calibration) => {
                 on_wasm += 1;
                 if calibration.passes_without_fix {
                     without_fix += 1;
                     lines.push(format!("{id}: passes without the fix"));
                 }
             }
-            Route::Container(why) if case.calibration().is_some() => {
+            Route::Container(why) if loaded.calibration().is_some() => {
                 gold_fails += 1;
                 lines.push(format!("{id}: {why}"));
-                lines.extend(bench.gold_log(case).map(|path| format!("    gold's log: {}", path.display())));
+                lines
+                    .extend(driver.pipeline.gold_log(loaded).map(|path| format!("    gold's log: {}", path.display())));
             }
             Route::Container(_) => native += 1,
             Route::Nowhere => {}

@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
 
-use super::selection::Selection;
+use super::filter::FilterFlags;
 use super::session::Session;
 use super::{Globals, Status, print, say};
-use crate::backend::limits::size;
-use crate::bundle::prune::{folders, part, prune, usage};
-use crate::bundle::{self, Request};
-use crate::error::Result;
-use crate::report::terminal::{columns, counted, inert};
-use crate::run::{Calibrations, blocking};
-use crate::store::{Bucket, Store};
+use crate::base::limits::size;
+use crate::base::text::{columns, counted, escape_controls};
+use crate::base::{Result, blocking};
+use crate::store::Bucket;
+use crate::workflow::bundle;
+use crate::workflow::bundle::prune::{folders, part, prune, usage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -59,7 +58,7 @@ enum Action {
     #[command(after_help = EXAMPLES)]
     Export {
         #[command(flatten)]
-        selection: Selection,
+        selection: FilterFlags,
         /// Add the runtimes that these tasks do not need
         #[arg(long)]
         all_runtimes: bool,
@@ -83,7 +82,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let (json, text) = match args.action {
         Action::Dir => {
             let dir = store.root().to_string_lossy();
-            (json!({ "dir": dir }), inert(&dir) + "\n")
+            (json!({ "dir": dir }), escape_controls(&dir) + "\n")
         }
         Action::Size => {
             let mut sizes = Vec::new();
@@ -118,12 +117,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     answer(&json, &text, globals)
 }
 
-fn export(selection: Selection, all_runtimes: bool, file: PathBuf, globals: &Globals) -> Result<Status> {
-    let (session, name) = (Session::new(globals, false)?, inert(&file.to_string_lossy()));
-    // The machines that import it will not know what this one has calibrated.
-    let choose =
-        move |store: &Store| selection.choose_by(&Calibrations::shipped()?, &selection.load(store)?.tasks, None);
-    let work = async { bundle::export(session.bench(None, true)?, Request { choose, all_runtimes, file }).await };
+fn export(selection: FilterFlags, all_runtimes: bool, file: PathBuf, globals: &Globals) -> Result<Status> {
+    let (session, name) = (Session::new(globals, false)?, escape_controls(&file.to_string_lossy()));
+    let work = bundle::export(session.driver(None)?.pipeline, selection.into(), all_runtimes, file);
     session.run(work, |made| {
         let (size, tasks) = (DecimalBytes(made.bytes), counted(made.tasks, "task"));
         answer(&json!(made), &format!("Wrote {name}: {size} for {tasks}.\nSHA-256: {}\n", made.sha256), globals)
@@ -135,7 +131,7 @@ fn import(file: PathBuf, sha256: Option<String>, globals: &Globals) -> Result<St
     let store = session.store.clone();
     session.run(blocking(move || bundle::import(&store, &file, sha256.as_deref())), |taken| {
         if taken.swegrade != env!("CARGO_PKG_VERSION") {
-            let version = inert(&taken.swegrade);
+            let version = escape_controls(&taken.swegrade);
             say(&format!("The bundle is from swegrade {version}, so it may lack what this version needs."));
         }
         answer(&json!(taken), &format!("Imported {}.\n", counted(taken.members, "file")), globals)

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::{Globals, Status, print};
-use crate::dataset;
-use crate::error::Result;
+use crate::base::Result;
+use crate::base::text::json_line;
+use crate::family::{self, LoadOptions};
 use crate::report::compare::Comparison;
-use crate::report::format::json;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,12 +42,13 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let comparison = Comparison::read(&args.runs, tasks.as_ref())?;
     print(&match if globals.json { Format::Json } else { args.format } {
         Format::Terminal => comparison.document().terminal(),
-        Format::Json => json(&comparison)?,
+        Format::Json => json_line(&comparison)?,
         Format::Markdown => comparison.document().markdown(),
     })?;
     Ok(Status::Done)
 }
 
 fn task_ids(dataset: &str, globals: &Globals) -> Result<BTreeSet<String>> {
-    Ok(dataset::load(&globals.store()?, dataset, "test")?.tasks.into_iter().map(|task| task.instance_id).collect())
+    let dataset = family::load(&globals.store()?, dataset, &LoadOptions::of_split("test"))?;
+    Ok(dataset.tasks().map(|task| task.instance_id.clone()).collect())
 }

@@ -4,7 +4,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::{Cli, Globals, Status, print};
-use crate::error::Result;
+use crate::base::Result;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{print, say};
-use crate::progress::Step;
-use crate::report::terminal::{duration, inert, shortened, some_of};
-use crate::run::{Event, Events, Outcome, Work};
+use crate::base::progress::Step;
+use crate::base::text::{duration, escape_controls, shortened, some_of};
+use crate::task::Outcome;
+use crate::workflow::{Event, Events, Work};
 
 const REDRAW: Duration = Duration::from_millis(200);
 /// How often a slow step is mentioned again in a plain log.
@@ -85,7 +86,11 @@ impl Display {
         if let Some(bar) = &self.bar {
             let kinds: String = self.tally.kinds.iter().map(|(kind, count)| format!("{count} {kind}, ")).collect();
             bar.set_position(self.tally.done as u64);
-            bar.set_message(inert(&format!("{kinds}{}: {}", self.tally.time_left(), some_of(&self.tally.running, 3))));
+            bar.set_message(escape_controls(&format!(
+                "{kinds}{}: {}",
+                self.tally.time_left(),
+                some_of(&self.tally.running, 3)
+            )));
         }
     }
 
@@ -127,7 +132,7 @@ impl Display {
         if !self.steps.contains_key(label) {
             let bar = self.add_bar(total, "{elapsed_precise} [{bar:24}] {percent:>2}% {wide_msg}");
             match &bar {
-                Some(bar) => bar.set_message(inert(label)),
+                Some(bar) => bar.set_message(escape_controls(label)),
                 None => self.line(&format!("{label}...")),
             }
             self.steps.insert(label.to_owned(), (bar, Instant::now()));
@@ -153,7 +158,7 @@ impl Display {
     }
 
     fn line(&self, text: &str) {
-        self.above_bars(|| say(&inert(text)));
+        self.above_bars(|| say(&escape_controls(text)));
     }
 
     /// The journal has the result too, so a failure to print it loses nothing.

@@ -1,6 +1,6 @@
 //! `swegrade doctor`: whether this machine is ready. It downloads and builds nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -8,17 +8,15 @@ use serde::Serialize;
 use super::session::Session;
 use super::{Globals, Status, print};
 use crate::backend::oci::Oci;
-use crate::backend::wasm::Wasm;
-use crate::backend::{Backend, Conditions, Ending, Guest, Plan, TimeLimit};
+use crate::backend::wasm::{Wasm, runtime};
+use crate::backend::{CommandRun, Ending, Request};
+use crate::base::text::{columns, counted, shortened};
+use crate::base::{Context, Error, Result, blocking};
 use crate::env::PythonVersion;
-use crate::error::{Context, Error, Result};
-use crate::report::terminal::{columns, counted, shortened};
-use crate::run::blocking;
-use crate::runtime;
-use crate::store::{Source, Store, archive, index};
-use crate::tree::Tree;
+use crate::store::{Store, index};
+use crate::task::{Options, TimeLimit};
+use crate::tree::{Source, Tree, archive};
 
-const RUNTIMES: [PythonVersion; 2] = [PythonVersion(9), PythonVersion(11)];
 const EXAMPLES: &str = "\
 Examples:
   swegrade doctor
@@ -55,7 +53,7 @@ pub fn run(_: Args, globals: &Globals) -> Result<Status> {
             Check::new("repositories", repositories(store)),
             Check::new("packages", packages(store.clone()).await),
         ];
-        for python in RUNTIMES {
+        for (python, _) in runtime::RUNTIMES {
             checks.push(Check::new(format!("Python {python}"), sandbox(store, python).await));
         }
         checks.push(Check::new("containers", containers(&Oci::new(store.clone(), globals.image_budget)).await));
@@ -115,18 +113,10 @@ async fn sandbox(store: &Store, python: PythonVersion) -> Result<String> {
     let folder = tempfile::tempdir()?;
     let empty = folder.path().join("tree");
     fs_err::write(&empty, archive::encode(&BTreeMap::new())?)?;
-    let guest = Guest {
-        python,
-        tree: Tree::open(Source::Archive(empty))?,
-        packages: Vec::new(),
-        installed: BTreeMap::new(),
-        missing_modules: BTreeSet::new(),
-        variables: BTreeMap::new(),
-        services: Vec::new(),
-        command: ["python", "-c", "import sys; print(sys.version.split()[0])"].map(str::to_owned).into(),
-    };
-    let plan = Plan::for_guest(guest, TimeLimit::Official(Duration::from_secs(10)), Conditions::default());
-    let execution = Wasm::new(store.clone(), false).execute(&plan).await?;
+    let command = ["python", "-c", "import sys; print(sys.version.split()[0])"];
+    let work = crate::backend::Work::Command(CommandRun::bare(python, Tree::open(Source::Archive(empty))?, command));
+    let terms = Options { no_cache: true, ..Options::default() }.terms(TimeLimit::Official(Duration::from_secs(10)));
+    let execution = Wasm::new(store.clone()).execute(Request { work, collect: Vec::new(), terms }).await?;
     let output = shortened(execution.output.to_string().trim(), 300);
     match execution.ending {
         Ending::Exited(0) => Ok(format!("{output} runs in the sandbox")),

@@ -1,11 +1,13 @@
 //! `swegrade fetch`: everything that a run needs, so that it works offline.
 
-use super::selection::Selection;
+use super::filter::FilterFlags;
 use super::session::Session;
 use super::{Globals, Status, print, say};
-use crate::error::Result;
-use crate::report::terminal::{counted, inert};
-use crate::run::{BackendKind, blocking};
+use crate::base::Result;
+use crate::base::text::{counted, escape_controls};
+use crate::task::BackendKind;
+use crate::workflow::TaskFilter;
+use crate::workflow::fetch::{Fetched, fetch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,7 +18,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: FilterFlags,
     /// Prepare for `run --backend wasm`, which needs no image, or `oci`, which needs one for every task
     #[arg(long, value_enum)]
     backend: Option<BackendKind>,
@@ -24,21 +26,11 @@ pub struct Args {
 
 pub fn run(Args { selection, backend }: Args, globals: &Globals) -> Result<Status> {
     let session = Session::new(globals, false)?;
-    let work = async {
-        let store = session.store.clone();
-        let mut cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
-        cases.retain(|case| !matches!(case.route(), crate::run::Route::Nowhere));
-        let (wanted, skipped): (Vec<_>, Vec<_>) =
-            cases.into_iter().partition(|case| case.uses_sandbox() && backend != Some(BackendKind::Oci));
-        let bench = session.bench(None, false)?;
-        let errors = bench.prepare(&wanted).await;
-        let for_containers = if backend == Some(BackendKind::Wasm) { &[] } else { &skipped[..] };
-        let (with_images, more_errors) = super::containers::fetch(&bench, for_containers).await;
-        Ok(([errors, more_errors].concat(), wanted.len() + with_images, skipped.len() - with_images))
-    };
-    session.run(work, |(errors, ready, skipped)| {
+    let driver = session.driver(None)?;
+    let work = async { Ok(fetch(&driver, TaskFilter::from(selection).tasks(&driver.pipeline).await?, backend).await) };
+    session.run(work, |Fetched { ready, skipped, errors }| {
         if !errors.is_empty() {
-            errors.iter().for_each(|error| say(&format!("error: {}", inert(&error.to_string()))));
+            errors.iter().for_each(|error| say(&format!("error: {}", escape_controls(&error.to_string()))));
             return Ok(Status::Incomplete);
         }
         print(&match (globals.json, skipped) {

@@ -1,7 +1,8 @@
 //! The exit status of a finished run, with `--fail-under`.
 
-use super::evaluation::Finished;
 use super::{Status, say};
+use crate::base::Result;
+use crate::workflow::batch::Finished;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Gate {

@@ -6,14 +6,14 @@ use futures_util::StreamExt;
 use indicatif::DecimalBytes;
 use serde_json::json;
 
-use super::selection::Selection;
+use super::filter::FilterFlags;
 use super::session::Session;
 use super::{Globals, Status, positive, print, say};
+use crate::backend::oci::build::{self, Builder, Image, Options};
 use crate::backend::oci::{Engine, Oci};
-use crate::error::{Error, Result};
-use crate::images::{self, Builder, Image, Options};
-use crate::report::terminal::{columns, counted, duration, inert, inert_lines};
-use crate::run::blocking;
+use crate::base::text::{columns, counted, duration, escape_controls, escape_lines};
+use crate::base::{Error, Result};
+use crate::workflow::TaskFilter;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,9 +45,9 @@ enum Action {
 #[derive(clap::Args)]
 struct Build {
     #[command(flatten)]
-    selection: Selection,
+    selection: FilterFlags,
     /// The Debian or Ubuntu image to start from
-    #[arg(long, default_value = images::DEFAULT_BASE, value_name = "IMAGE")]
+    #[arg(long, default_value = crate::backend::image::DEFAULT_BASE, value_name = "IMAGE")]
     base: String,
     /// More flags for compiling the project's C and C++, such as "-O0 -g0"
     #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]
@@ -81,7 +81,7 @@ pub fn run(Args { action }: Args, globals: &Globals) -> Result<Status> {
             say(&format!("{} ready{trouble}.", counted(ready, "image")));
             Ok(if failed > 0 { Status::Incomplete } else { Status::Done })
         }),
-        Action::List => session.run(async { images::list(Engine::find().await?.docker()).await }, |images| {
+        Action::List => session.run(async { build::list(Engine::find().await?.docker()).await }, |images| {
             show(&images, globals.json)?;
             say(&format!("{}.", total(&images)));
             Ok(Status::Done)
@@ -97,8 +97,7 @@ pub fn run(Args { action }: Args, globals: &Globals) -> Result<Status> {
 /// How many are ready, and how many failed.
 async fn build(args: Build, session: &Session, as_json: bool) -> Result<(usize, usize)> {
     let Build { selection, base, cflags, official_names, jobs } = args;
-    let store = session.store.clone();
-    let cases = blocking(move || selection.choose(&store, &selection.load(&store)?.tasks, None)).await?;
+    let tasks = TaskFilter::from(selection).tasks(&session.driver(None)?.pipeline).await?;
     // Without a budget, since a build should not push pulled images out.
     let oci = Oci::new(session.store.clone(), u32::MAX);
     let engine = oci.engine().await?.clone();
@@ -106,21 +105,26 @@ async fn build(args: Build, session: &Session, as_json: bool) -> Result<(usize, 
         // The remedies that follow the cause are for a task's image.
         let error = error.to_string();
         let cause = error.rsplit_once("; ").map_or(&*error, |(cause, _)| cause);
-        Error::harness(format!("{cause}; pass a --base that the engine has, as docs/images.md describes"))
+        Error::harness(format!("{cause}; pass a --base that the engine has, as docs/guides/images.md describes"))
     })?;
     let options = Options { base, cflags, official_names };
-    let builder = &Builder::new(engine, session.store.clone(), session.events.clone(), options).await?;
+    let builder = &Builder::new(engine, session.store.clone(), options).await?;
     let jobs = jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-    let builds = futures_util::stream::iter(&cases).map(|case| async move {
+    let builds = futures_util::stream::iter(&tasks).map(|loaded| async move {
         let began = Instant::now();
-        (&case.task.instance_id, builder.build(&case.task).await, began.elapsed().as_secs_f64())
+        (&loaded.task.instance_id, builder.build(&loaded.task).await, began.elapsed().as_secs_f64())
     });
     let (mut builds, mut ready, mut failed) = (builds.buffer_unordered(jobs), 0, 0);
     while let Some((instance_id, built, seconds)) = builds.next().await {
         *(if built.is_ok() { &mut ready } else { &mut failed }) += 1;
         let text = built.clone().unwrap_or_else(|error| format!("error: {error}"));
-        let report =
-            format!("[{}/{}] {} ({}): {text}", ready + failed, cases.len(), inert(instance_id), duration(seconds));
+        let report = format!(
+            "[{}/{}] {} ({}): {text}",
+            ready + failed,
+            tasks.len(),
+            escape_controls(instance_id),
+            duration(seconds)
+        );
         report.lines().for_each(|line| session.events.notice(line));
         if as_json {
             let (image, error) = (built.as_ref().ok(), built.as_ref().err().map(ToString::to_string));
@@ -136,11 +140,11 @@ async fn prune(Prune { instances, repos, all }: Prune) -> Result<(Vec<Image>, St
         (Some(instance_id), Some(repo)) => all || instances.contains(instance_id) || repos.contains(repo),
         _ => false,
     };
-    let (named, mut kept): (Vec<_>, Vec<_>) = images::list(engine.docker()).await?.into_iter().partition(is_named);
+    let (named, mut kept): (Vec<_>, Vec<_>) = build::list(engine.docker()).await?.into_iter().partition(is_named);
     let mut removed = Vec::new();
     let mut refused = remove_each(&engine, named, &mut removed).await;
     kept.extend_from_slice(&refused);
-    let mut layers = images::unused_layers(&kept);
+    let mut layers = build::unused_layers(&kept);
     if !all && (!instances.is_empty() || !repos.is_empty()) {
         // Any other may be part of a build that is under way.
         layers.retain(|layer| removed.iter().any(|image| image.about.layers.contains(&layer.about.name)));
@@ -153,10 +157,10 @@ async fn prune(Prune { instances, repos, all }: Prune) -> Result<(Vec<Image>, St
 async fn remove_each(engine: &Engine, images: Vec<Image>, removed: &mut Vec<Image>) -> Vec<Image> {
     let mut refused = Vec::new();
     for image in images {
-        match images::remove(engine.docker(), &image).await {
+        match build::remove(engine.docker(), &image).await {
             Ok(()) => removed.push(image),
             Err(error) => {
-                say(&inert_lines(&format!("error: {} stays: {error}", image.about.name)));
+                say(&escape_lines(&format!("error: {} stays: {error}", image.about.name)));
                 refused.push(image);
             }
         }

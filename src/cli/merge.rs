@@ -5,15 +5,15 @@ use std::time::Instant;
 
 use clap::ValueEnum;
 
-use super::evaluation::Finished;
 use super::gate::Gate;
-use super::official_summaries::Summaries;
 use super::{Globals, Status, print, say, summary};
-use crate::error::Result;
-use crate::family::{Breakdown, Catalogue};
-use crate::report::terminal::inert;
-use crate::run::BackendKind;
-use crate::shard::merge::merge;
+use crate::base::Result;
+use crate::base::text::escape_controls;
+use crate::family::{Breakdown, WholeRun};
+use crate::results::{Catalogue, result_line};
+use crate::task::BackendKind;
+use crate::workflow::batch::Finished;
+use crate::workflow::shard::merge::merge;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,20 +41,20 @@ pub struct Args {
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let start = Instant::now();
     let merged = merge(&args.runs, &args.out, args.run_id)?;
-    merged.notices.iter().for_each(|notice| say(&inert(notice)));
+    merged.notices.iter().for_each(|notice| say(&escape_controls(notice)));
     let selected: Vec<_> = merged.part.task_ids.iter().map(String::as_str).collect();
-    let breakdown = Breakdown::of(&merged.outcomes, &selected, &Catalogue::of_run(merged.folder.path())?);
-    let (folder, run_id) = (&merged.folder, &merged.part.run_id);
-    let summaries = Summaries { folder, run_id, dir: &args.out, of_family: breakdown.is_some() };
-    let summaries = summaries.write(&selected, &merged.submissions(), &merged.outcomes)?;
+    let catalogue = &Catalogue::of_run(merged.folder.path())?;
+    let (folder, run_id, outcomes, submissions) =
+        (&merged.folder, &merged.part.run_id, &merged.outcomes, &merged.submissions());
+    let summaries = WholeRun { folder, run_id, dir: &args.out, selected: &selected, submissions, outcomes, catalogue }
+        .write_summaries()?;
+    let breakdown = Breakdown::of(outcomes, &selected, catalogue);
     let folder = merged.folder.path().to_owned();
     let finished = Finished { folder, outcomes: merged.outcomes, unanswered: merged.unanswered, summaries, breakdown };
     let only = merged.only.and_then(|name| BackendKind::from_str(&name, false).ok());
     let text = summary::of(&finished, only, start.elapsed());
     if globals.json {
-        print(
-            &finished.outcomes.iter().map(|outcome| format!("{}\n", serde_json::json!(outcome))).collect::<String>(),
-        )?;
+        print(&finished.outcomes.iter().map(result_line).collect::<Result<String>>()?)?;
         say(text.trim_end());
     } else {
         print(&text)?;

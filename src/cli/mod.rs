@@ -4,26 +4,24 @@ mod audit;
 mod cache;
 mod compare;
 mod completions;
-mod containers;
 mod display;
 mod doctor;
-mod evaluation;
 mod fetch;
+mod filter;
 mod gate;
 mod images;
+mod limits;
 mod list;
 mod merge;
-mod official_summaries;
 mod report;
 mod run;
 mod run_evaluation;
 mod select;
-mod selection;
 mod session;
-mod sharding;
 mod show;
 mod stream;
 mod summary;
+mod values;
 mod verify;
 
 use std::ffi::OsString;
@@ -33,8 +31,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::error::{Context, Error, Result};
-use crate::report::terminal::inert_lines;
+use crate::base::text::escape_lines;
+use crate::base::{Context, Error, Result};
 use crate::store::Store;
 
 const EXAMPLES: &str = "\
@@ -111,7 +109,7 @@ struct Globals {
     #[arg(long, global = true)]
     offline: bool,
     /// How far an archive or a wheel may expand [default: 2GiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = crate::backend::limits::size)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = crate::base::limits::size)]
     max_archive: Option<u64>,
     /// Print JSON on stdout, one line per item where it is a list
     #[arg(long, global = true)]
@@ -163,7 +161,7 @@ pub fn main() -> ExitCode {
         Command::Worker => return crate::backend::wasm::serve_worker(),
     };
     let status = result.unwrap_or_else(|error| {
-        say(&format!("error: {}", inert_lines(&error.to_string())));
+        say(&format!("error: {}", escape_lines(&error.to_string())));
         match error {
             Error::Input(_) => Status::BadInput,
             Error::Harness(_) => Status::Incomplete,

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::{Globals, Status, print, say};
-use crate::error::{Error, Result};
+use crate::base::text::escape_controls;
+use crate::base::{Error, Result};
 use crate::report::computed::Report;
 use crate::report::format::Format;
 use crate::report::submission;
-use crate::report::terminal::inert;
-use crate::run::RESULTS_FILE;
+use crate::results::RESULTS_FILE;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +47,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let report = Report::read(&args.runs)?;
     if let Some(folder) = &args.submission {
         for notice in submission::write(&report, folder)? {
-            say(&inert(&notice));
+            say(&escape_controls(&notice));
         }
     }
     for (path, format) in args.output.iter().zip(formats) {
@@ -59,7 +59,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             fs_err::create_dir_all(folder).map_err(Error::input)?;
         }
         fs_err::write(path, content).map_err(Error::input)?;
-        say(&inert(&format!("Wrote {}", path.display())));
+        say(&escape_controls(&format!("Wrote {}", path.display())));
     }
     print(&on_stdout.render(&report)?)?;
     Ok(Status::Done)

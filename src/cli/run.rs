@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::evaluation::{Answers, Evaluation};
+use super::filter::FilterFlags;
 use super::gate::Gate;
-use super::selection::Selection;
+use super::limits::LimitFlags;
 use super::session::Session;
 use super::{Globals, Status, positive, print, say, stream, summary};
-use crate::backend::{Conditions, Limits};
-use crate::error::{Error, Result};
-use crate::run::{BackendKind, Options, Timeout};
-use crate::shard::Shard;
+use crate::base::{Error, Result};
+use crate::task::{BackendKind, Conditions, Options, Timeout};
+use crate::workflow::batch::{Answers, Batch};
+use crate::workflow::shard::Shard;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,7 +25,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: FilterFlags,
     /// Only this machine's share of the work: I/N, or auto to ask GitLab, Slurm, Buildkite or CircleCI
     #[arg(long, value_name = "I/N", value_parser = Shard::from_argument, conflicts_with = "fail_under")]
     shard: Option<Shard>,
@@ -88,7 +88,7 @@ pub struct Args {
     #[command(flatten)]
     gate: Gate,
     #[command(flatten)]
-    limits: Limits,
+    limits: LimitFlags,
     /// Merge the tasks' calibrations for --fast into this table
     #[arg(long, value_name = "FILE", requires = "fast", help_heading = "Output")]
     fast_table: Option<PathBuf>,
@@ -130,8 +130,8 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         BackendChoice::Oci => Some(BackendKind::Oci),
     };
     let only = args.selection.only;
-    let evaluation = Evaluation {
-        selection: args.selection,
+    let batch = Batch {
+        filter: args.selection.into(),
         shard: args.shard,
         answers,
         options: Options {
@@ -140,11 +140,10 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             timeout: args.timeout,
             repair: args.repair,
             no_cache: args.no_cache,
-            conditions: Conditions { seed: args.seed, limits: args.limits, allow_network: args.allow_network },
+            conditions: Conditions { seed: args.seed, limits: args.limits.into(), allow_network: args.allow_network },
             strict: args.strict,
             fast: args.fast,
         },
-        workers: args.workers,
         run_id: args.run_id,
         summary_dir: args.out.clone(),
         out: args.out,
@@ -153,10 +152,10 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         fast_table: args.fast_table,
     };
     if streams {
-        return stream::run(evaluation, args.keep_logs, globals);
+        return stream::run(batch, args.workers, args.keep_logs, globals);
     }
     let (session, start) = (Session::new(globals, globals.json)?, Instant::now());
-    session.run(evaluation.run(&session), |finished| {
+    session.run(batch.run(&session.driver(args.workers)?), |finished| {
         let text = summary::of(&finished, only, start.elapsed());
         if globals.json {
             say(text.trim_end());

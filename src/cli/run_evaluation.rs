@@ -7,14 +7,14 @@ use std::time::Instant;
 use clap::ArgAction::Set;
 use clap::builder::BoolishValueParser;
 
-use super::evaluation::{Answers, Evaluation};
-use super::selection::Selection;
 use super::session::Session;
 use super::{Globals, Status, print, say, summary};
-use crate::backend::Conditions;
-use crate::error::{Error, Result};
-use crate::report::terminal::inert;
-use crate::run::{Options, Timeout};
+use crate::base::text::escape_controls;
+use crate::base::{Error, Result};
+use crate::family::LoadOptions;
+use crate::task::{Conditions, Options, Timeout};
+use crate::workflow::TaskFilter;
+use crate::workflow::batch::{Answers, Batch};
 
 const IGNORED: &str = "Accepted and ignored";
 const EXAMPLES: &str = "\
@@ -92,15 +92,14 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     if args.modal {
         return Err(Error::input("swegrade runs tests on this machine, not on Modal; drop --modal"));
     }
-    let evaluation = Evaluation {
-        selection: Selection {
+    let batch = Batch {
+        filter: TaskFilter {
             dataset: args.dataset_name,
             instances: args.instance_ids,
             repos: Vec::new(),
             limit: None,
-            split: args.split,
+            with: LoadOptions::of_split(&args.split),
             only: None,
-            scripts_dir: None,
         },
         shard: None,
         answers: Answers::at(args.predictions_path),
@@ -109,7 +108,6 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             conditions: Conditions { allow_network: args.allow_network, ..Conditions::default() },
             ..Options::default()
         },
-        workers: Some(args.max_workers.max(1).unsigned_abs()),
         run_id: Some(args.run_id),
         out: ".".into(),
         summary_dir: args.report_dir,
@@ -118,12 +116,12 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         fast_table: None,
     };
     let (session, start) = (Session::new(globals, globals.json)?, Instant::now());
-    session.run(evaluation.run(&session), |finished| {
+    session.run(batch.run(&session.driver(Some(args.max_workers.max(1).unsigned_abs()))?), |finished| {
         if !finished.outcomes.is_empty() {
             say(&summary::of(&finished, None, start.elapsed()));
         }
         for (path, lines) in finished.summaries.iter().filter(|_| !globals.json) {
-            print(&format!("{lines}Report written to {}\n", inert(&path.to_string_lossy())))?;
+            print(&format!("{lines}Report written to {}\n", escape_controls(&path.to_string_lossy())))?;
         }
         Ok(Status::Done)
     })

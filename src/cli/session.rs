@@ -1,13 +1,13 @@
-//! What the commands that download, build or run tests share: a display, a bench and Ctrl-C.
+//! What the commands that download, build or run tests share: a display, a driver and Ctrl-C.
 
 use std::sync::Arc;
 
 use super::{Globals, Status, display, say};
-use crate::backend::limits::default_workers;
-use crate::backend::wasm::Wasm;
-use crate::error::{Context, Result};
-use crate::run::{Bench, Event, Events};
+use crate::base::parallel::default_workers;
+use crate::base::{Context, Result};
+use crate::grade::Pipeline;
 use crate::store::Store;
+use crate::workflow::{Driver, Event, Events};
 
 pub struct Session {
     pub store: Store,
@@ -24,10 +24,10 @@ impl Session {
     }
 
     /// By default there is a worker for each core, if memory allows.
-    pub fn bench(&self, workers: Option<u16>, no_cache: bool) -> Result<Bench> {
-        let backend = Arc::new(Wasm::new(self.store.clone(), !no_cache));
-        Bench::new(self.store.clone(), backend, workers.map_or_else(default_workers, usize::from), self.events.clone())
-            .map(|bench| bench.with_engine(self.image_budget))
+    pub fn driver(&self, workers: Option<u16>) -> Result<Driver> {
+        let executors = crate::backend::executors(&self.store, self.image_budget);
+        let pipeline = Pipeline::new(self.store.clone(), executors, workers.map_or_else(default_workers, usize::from))?;
+        Ok(Driver { pipeline: Arc::new(pipeline), events: self.events.clone() })
     }
 
     /// Runs `work` and then `finish` on its result, unless Ctrl-C comes first.

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Globals, Status, display, print};
-use crate::dataset::nearest;
-use crate::error::{Error, Result};
+use crate::base::text::{escape_controls, escape_lines, nearest};
+use crate::base::{Error, Result};
 use crate::judge::{self, Parser};
-use crate::report::official;
-use crate::report::terminal::{inert, inert_lines};
-use crate::run::{LOGS, Outcome, RESULTS_FILE, Reason, read_results, results_file};
+use crate::results::{LOGS, RESULTS_FILE, official, read_results, results_file};
+use crate::task::{Outcome, Reason};
 
 const MOST_TRACEBACKS: usize = 10;
 const TAIL_LINES: usize = 30;
@@ -121,19 +120,19 @@ impl<'a> Evidence<'a> {
             lines.push(format!("  Flags: {}", outcome.flags.join(", ")));
         }
         lines.extend(self.dir.iter().map(|dir| format!("  Files: {}", dir.display())));
-        lines.iter().map(|line| inert(line) + "\n").collect::<String>() + &self.failures()
+        lines.iter().map(|line| escape_controls(line) + "\n").collect::<String>() + &self.failures()
     }
 
     /// The failing tests with their tracebacks, or where there is none, the end of the log.
     fn failures(&self) -> String {
-        let indented = |text: &str| inert_lines(text).lines().map(|line| format!("    {line}\n")).collect::<String>();
+        let indented = |text: &str| escape_lines(text).lines().map(|line| format!("    {line}\n")).collect::<String>();
         let (mut text, mut explained) = (String::new(), false);
         // An invalid log fails every test, so their names tell nothing.
         let failed: Vec<_> = self.failed().filter(|_| !self.outcome.has_reason(Reason::InvalidLog)).collect();
         for (kind, test) in failed.iter().take(MOST_TRACEBACKS) {
             let traceback = self.traceback(test);
             explained |= traceback.is_some();
-            text += &format!("\n  {kind}: {}\n{}", inert(test), indented(&traceback.unwrap_or_default()));
+            text += &format!("\n  {kind}: {}\n{}", escape_controls(test), indented(&traceback.unwrap_or_default()));
         }
         match failed.len().saturating_sub(MOST_TRACEBACKS) {
             0 => {}

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::display;
-use super::evaluation::Finished;
-use crate::report::terminal::{counted, duration, inert, shortened, some_of};
-use crate::run::{BackendKind, Failure, LOGS, Outcome, RESULTS_FILE, Reason, flag};
+use crate::base::text::{counted, duration, escape_controls, shortened, some_of};
+use crate::results::{LOGS, RESULTS_FILE};
+use crate::task::{BackendKind, Failure, Outcome, Reason, flag};
+use crate::workflow::batch::Finished;
 
 pub fn of(finished: &Finished, only: Option<BackendKind>, elapsed: Duration) -> String {
     let Finished { folder, outcomes, unanswered, summaries, breakdown } = finished;
@@ -29,7 +30,7 @@ pub fn of(finished: &Finished, only: Option<BackendKind>, elapsed: Duration) -> 
             lines.push(format!("See why one failed: {command}"));
         }
     }
-    lines.iter().map(|line| inert(line) + "\n").collect()
+    lines.iter().map(|line| escape_controls(line) + "\n").collect()
 }
 
 fn scores(outcomes: &[Outcome], unanswered: usize) -> Vec<String> {
@@ -73,7 +74,7 @@ fn failures(outcomes: &[Outcome]) -> Vec<String> {
 }
 
 fn remarks(outcomes: &[Outcome]) -> Vec<String> {
-    let flagged = |code: &'static str| outcomes.iter().filter(move |it| it.flags.iter().any(|flag| flag == code));
+    let flagged = |code: &'static str| outcomes.iter().filter(move |it| it.has_flag(code));
     let mut lines = Vec::new();
     let (repairable, repaired) = (flagged(flag::REPAIRABLE).count(), flagged(flag::REPAIRED).count());
     if repairable > 0 {
@@ -84,7 +85,9 @@ fn remarks(outcomes: &[Outcome]) -> Vec<String> {
         let answers = counted(repaired, "answer");
         lines.push(format!("--repair rescued {answers} that the official harness refuses, and {resolved} resolved."));
     }
-    lines.extend([crate::tamper::remark(outcomes), crate::fast::remark(outcomes)].into_iter().flatten());
+    lines.extend(
+        [crate::judge::tamper::remark(outcomes), crate::grade::modes::fast::remark(outcomes)].into_iter().flatten(),
+    );
     let trivial: BTreeSet<_> = flagged(flag::PASSES_WITHOUT_FIX).map(|outcome| &outcome.instance_id).collect();
     if !trivial.is_empty() {
         lines.push(format!("No fix is needed to pass {}.", some_of(trivial, 3)));

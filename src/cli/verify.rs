@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use super::session::Session;
 use super::{Globals, Status, positive, print, say};
-use crate::error::{Error, Result};
-use crate::report::format::json;
-use crate::report::source::name_of;
-use crate::report::terminal::{counted, inert, some_of};
-use crate::run::{self, RunFolder, blocking};
-use crate::verify::{self, Basis, Finding, StoredRun, Verification};
+use crate::base::text::{counted, escape_controls, json_line, some_of};
+use crate::base::{Error, Result, blocking};
+use crate::results::{RunFolder, file_name, name_of};
+use crate::workflow::verify::{self, Basis, Finding, StoredRun, Verification};
 
 /// The rest are only counted; `--json` has them all.
 const MOST_SHOWN: usize = 20;
@@ -62,15 +60,15 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         let (store, instead, scripts) = (session.store.clone(), args.dataset.clone(), args.scripts_dir.clone());
         let (dataset, run) =
             blocking(move || Ok((run.dataset(&store, instead.as_deref(), scripts.as_deref())?, run))).await?;
-        let run_id = run::file_name(&format!("{}-again", name_of(&run.folder)));
+        let run_id = file_name(&format!("{}-again", name_of(&run.folder)));
         let folder = RunFolder::open(args.out.as_deref().unwrap_or(scratch.path()), &run_id)?;
-        verify::verify(&session.bench(args.workers, true)?, &run, &dataset, &folder, args.allow_network).await
+        verify::verify(&session.driver(args.workers)?, &run, &dataset, &folder, args.allow_network).await
     };
     session.run(work, |verification| {
         let lines = account(&verification, &version, unfinished);
-        let text: String = lines.iter().map(|line| inert(line) + "\n").collect();
+        let text: String = lines.iter().map(|line| escape_controls(line) + "\n").collect();
         if globals.json {
-            print(&verification.answers.iter().map(json).collect::<Result<String>>()?)?;
+            print(&verification.answers.iter().map(json_line).collect::<Result<String>>()?)?;
             say(text.trim_end());
         } else {
             print(&text)?;

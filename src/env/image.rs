@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::Environment;
-pub use super::packages::Pin;
-use crate::dataset::Task;
-use crate::error::{Context, Error, Result};
+use super::{Environment, Pin};
+use crate::base::{Context, Error, Result};
+use crate::task::Task;
 
 /// One `[[image]]` entry, or the sum of those that apply to a task.
 #[derive(Debug, Default, Clone, PartialEq, Deserialize)]
@@ -88,7 +87,7 @@ impl Environment {
         if contents.packages.is_empty() && !self.stated {
             return Err(Error::harness(format!(
                 "no pins are known for version {:?} of {}; pull its official image, \
-                 or give the record an `environment`, as docs/environments.md describes",
+                 or give the record an `environment`, as docs/guides/own-repository.md describes",
                 task.version, task.repo
             )));
         }
@@ -124,7 +123,11 @@ mod tests {
     fn entries_name_only_versions_of_their_own_repository() {
         for spec in table::all().unwrap() {
             for version in spec.image.iter().flat_map(|entry| &entry.versions) {
-                table::find(&spec.repo, version).unwrap();
+                let repo = &spec.repo;
+                assert!(
+                    table::find(repo, version).is_ok(),
+                    "an image entry of {repo} names {version}, which its table lacks"
+                );
             }
         }
     }

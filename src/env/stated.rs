@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::packages::{Pin, without_top_folder};
 use super::table::Spec;
-use crate::dataset::StatedEnvironment;
-use crate::error::Result;
-use crate::store::{Bucket, Source, Store, archive, index};
+use super::{Pin, without_top_folder};
+use crate::base::Result;
+use crate::store::{Bucket, Store, index};
+use crate::task::StatedEnvironment;
+use crate::tree::{Source, archive};
 
 /// A source release that stands in for a commit.
 #[derive(Debug, Clone)]

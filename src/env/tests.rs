@@ -1,55 +1,11 @@
+use std::collections::BTreeSet;
+
 use super::*;
-use crate::dataset::{self, StatedEnvironment};
-use crate::testing;
-
-const SITE: &str = "lib/python3.9/site-packages";
-
-/// The tasks of Verified and Lite, in the shape that carries the official script.
-fn official_tasks() -> Option<Vec<Task>> {
-    let load = |name: &str| {
-        let path = testing::shared_data(&format!("swebench/{name}.v5.parquet"))?;
-        Some(dataset::load(&testing::shared_store(), path.to_str().unwrap(), "test").unwrap().tasks)
-    };
-    Some([load("verified")?, load("lite")?].concat())
-}
+use crate::task::StatedEnvironment;
 
 fn own_task() -> Task {
     let environment = StatedEnvironment { python: "3.9".into(), test_command: "run".into(), ..Default::default() };
     Task { repo: "me/thing".into(), version: "2.1".into(), environment: Some(environment), ..Task::default() }
-}
-
-fn tree_of(files: &[(&str, &'static str)]) -> Tree {
-    Tree::of(files.iter().map(|(path, text)| (path, File::regular(*text))))
-}
-
-fn plan_of(tree: Tree) -> Guest {
-    let (task, cache) = (own_task(), tempfile::tempdir().unwrap());
-    let store = Store::open(Some(cache.path().into()), true).unwrap();
-    Environment::of(&task).unwrap().guest(&store, &task, tree).unwrap()
-}
-
-fn installed<'a>(plan: &'a Guest, path: &str) -> &'a str {
-    let file = plan.installed.get(path.as_bytes());
-    file.unwrap_or_else(|| panic!("{path} is not in {:?}", plan.installed.keys())).content.to_str().unwrap()
-}
-
-#[test]
-fn the_table_gives_every_official_task_its_official_script_lines() {
-    let Some(tasks) = official_tasks() else { return };
-    assert_eq!(tasks.len(), 800);
-    for task in tasks {
-        let classic = Task { eval_script: None, log_parser: None, ..task.clone() };
-        let environment = Environment::of(&classic).unwrap();
-        assert!(environment.parser == Environment::of(&task).unwrap().parser, "{}", task.instance_id);
-        let (ours, official) = (environment.eval_script(&classic), task.eval_script.unwrap());
-        let test_line = |script: &str| {
-            shlex::split(script.split_once("Start Test Output'\n").unwrap().1.lines().next().unwrap()).unwrap()
-        };
-        assert_eq!(test_line(&ours), test_line(&official), "{}", task.instance_id);
-        for line in ours.split_once("git apply").unwrap().0.lines().filter(|line| !line.starts_with("git checkout")) {
-            assert!(official.lines().any(|known| known == line), "{}: {line}", task.instance_id);
-        }
-    }
 }
 
 #[test]
@@ -60,76 +16,6 @@ fn no_version_is_in_two_groups_and_no_package_is_pinned_twice() {
         let names: BTreeSet<_> = spec.packages.iter().map(|pin| &pin.name).collect();
         assert_eq!(names.len(), spec.packages.len(), "{spec:?}");
     }
-}
-
-/// Downloads the packages of all pure-Python tasks.
-#[test]
-fn every_pure_task_has_its_requirements_and_its_command() {
-    let Some(mirrors) = std::env::var_os("SWEGRADE_MIRRORS") else { return testing::skip("SWEGRADE_MIRRORS is unset") };
-    let Some(mut tasks) = official_tasks() else { return };
-    let mut store = testing::shared_store();
-    store.mirrors = Some(mirrors.into());
-    tasks.retain(|task| Environment::of(task).unwrap().needs_native.is_none());
-    tasks.sort_by(|one, other| one.repo.cmp(&other.repo));
-    fetch(&store, &Vec::from_iter(&tasks)).unwrap();
-    store.offline = true;
-    for task in &tasks {
-        let environment = Environment::of(task).unwrap();
-        let plan = environment.guest(&store, task, environment.checkout(&store, task).unwrap()).unwrap();
-        let id = &task.instance_id;
-        assert_eq!(plan.missing_modules, environment.spec.missing_modules, "{id}");
-        let program = &plan.command[0];
-        assert!(program == "python" || plan.installed.contains_key(format!("bin/{program}").as_bytes()), "{id}");
-        let own_runner = ["django/django", "sympy/sympy"].contains(&task.repo.as_str());
-        assert_eq!(plan.command.contains(&"-rA".into()), !own_runner, "{id}: {:?}", plan.command);
-        let has_version_file = plan.tree.get("src/_pytest/_version.py").unwrap().is_some();
-        assert_eq!(has_version_file, task.repo == "pytest-dev/pytest", "{id}");
-    }
-}
-
-#[test]
-fn a_setup_script_is_installed_in_development_mode() {
-    let plan = plan_of(tree_of(&[(
-        "setup.py",
-        "setup(name='my-lib', package_dir={'': 'lib'}, use_scm_version={'write_to': 'lib/v.py'},\n\
-         entry_points={'console_scripts': ['go = my_lib:main'], 'pytest11': ['p = my_lib.plugin']})",
-    )]));
-    assert_eq!(installed(&plan, &format!("{SITE}/easy-install.pth")), "/testbed/lib\n");
-    assert!(installed(&plan, "bin/go").contains("from my_lib import main"));
-    let text = |path| project::text_of(&plan.tree, path).unwrap().unwrap();
-    assert!(text("lib/my_lib.egg-info/entry_points.txt").contains("[pytest11]\np = my_lib.plugin\n"));
-    assert!(text("lib/v.py").ends_with("version_tuple = (2, 1, 1, 'dev0',)\n"));
-}
-
-#[test]
-fn a_pyproject_is_installed_as_an_editable_wheel() {
-    let pyproject = ("pyproject.toml", "[project]\nname = 'Thing'\ndynamic = ['version']");
-    let plan = plan_of(tree_of(&[pyproject, ("src/thing/__init__.py", "__version__ = '4.0.dev'")]));
-    assert_eq!(installed(&plan, &format!("{SITE}/__editable__.thing-4.0.dev0.pth")), "/testbed/src\n");
-    assert!(installed(&plan, &format!("{SITE}/thing-4.0.dev0.dist-info/METADATA")).contains("Name: Thing\n"));
-    let flat = plan_of(tree_of(&[pyproject, ("thing/__init__.py", "")]));
-    assert_eq!(installed(&flat, &format!("{SITE}/__editable__.thing-2.1.pth")), "import __editable___thing_finder\n");
-    let stated = ("pyproject.toml", "[tool.setuptools.package-dir]\n'' = '.'");
-    let whole = plan_of(tree_of(&[stated, ("thing/__init__.py", "")]));
-    assert_eq!(installed(&whole, &format!("{SITE}/__editable__.thing-2.1.pth")), "/testbed\n");
-}
-
-#[test]
-fn a_patch_to_the_metadata_takes_effect_unless_it_breaks_the_install() {
-    let base = tree_of(&[(
-        "setup.cfg",
-        "[options]\ninstall_requires = old\n[options.entry_points]\nconsole_scripts = before = a:b",
-    )]);
-    let patched = |text: &'static str| {
-        let mut tree = base.clone();
-        tree.set("setup.cfg", Some(File::regular(text))).unwrap();
-        let plan = plan_of(tree);
-        let scripts = plan.installed.keys().filter(|path| path.starts_with(b"bin/")).map(ToString::to_string);
-        (scripts.collect::<String>(), plan.missing_modules.into_iter().collect::<String>())
-    };
-    let changed = "[options]\ninstall_requires =\n old\n new\n[options.entry_points]\nconsole_scripts = after = a:b";
-    assert_eq!(patched(changed), ("bin/after".into(), "new".into()));
-    assert_eq!(patched("not a setup.cfg"), ("bin/before".into(), String::new()));
 }
 
 #[test]

@@ -1,174 +1,114 @@
-//! SWE-bench Pro and SWE-Lancer. Each is a reader of records, a plan and a judge; `run::benchmark` drives them.
+//! The benchmarks. Each is a [`Family`] that reads records, and [`Rules`] for each of its tasks.
 
 mod breakdown;
-pub mod lancer;
-mod official;
-mod predictions;
-pub mod pro;
+mod dataset;
+mod lancer;
+pub mod predictions;
+mod pro;
+mod rules;
+mod sample;
+mod script;
+mod swe_bench;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+pub use self::breakdown::{Breakdown, Count};
+pub use self::dataset::{Dataset, LoadOptions, load};
+pub use self::rules::{InstallStep, Patched, Rules, TaskKey, TestRun, Trail, Venue};
+pub use self::sample::answers as sample_answers;
+#[cfg(test)]
+pub use self::{dataset::load_among, swe_bench::rules as of_swe_bench};
+use crate::base::Result;
+use crate::env::PythonVersion;
+use crate::records::json::{Fields, Node};
+use crate::results::official::Submission;
+use crate::results::{Catalogue, RunFolder, file_name};
+use crate::task::{Outcome, StatedEnvironment, Task};
 
-pub use self::breakdown::{Breakdown, Catalogue, Count, Facts};
-use self::lancer::{Engineering, Management};
-pub use self::official::write_official;
-pub use self::predictions::predictions;
-use self::pro::Pro;
-use crate::backend::{Ending, Execution, Script};
-use crate::dataset::json::Fields;
-use crate::dataset::{Dataset, Task};
-use crate::error::{Error, Result};
-use crate::judge::{Tests, Verdict};
-use crate::report::terminal::{shortened, some_of};
-use crate::run::{Fault, Options, Reason, Route};
+/// In the order in which they are offered a record. SWE-bench takes whatever is left.
+pub const FAMILIES: [&dyn Family; 3] = [&lancer::Lancer, &pro::Pro, &swe_bench::SweBench];
 
-/// The statuses with which a container's script stops before the tests.
-const SETUP_FAILED: i32 = 90;
-const PATCH_REFUSED: i32 = 91;
+pub trait Family: Sync {
+    /// The columns that it reads. Hints are never among them, so that no prompt can hold them.
+    fn columns(&self) -> &'static [&'static str];
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Family {
-    Pro(Box<Pro>),
-    /// SWE-Lancer's `ic_swe`.
-    Engineering(Engineering),
-    /// SWE-Lancer's `swe_manager`.
-    Management(Management),
+    /// Whether a record's columns are this family's.
+    fn owns(&self, record: &Fields) -> bool;
+
+    /// `key` is what the record stood under, in a file that is keyed by id.
+    fn read_task(&self, key: Option<String>, record: &mut Fields, with: &LoadOptions)
+    -> Result<Arc<dyn Rules>, String>;
+
+    /// Refuses options that do not fit the dataset, of which `own` are this family's tasks.
+    fn check_dataset(&self, _name: &str, _own: &[&Task], _with: &LoadOptions) -> Result<()> {
+        Ok(())
+    }
+
+    /// The keys that its own predictions have besides SWE-bench's.
+    fn answer_columns(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Puts a prediction's keys as SWE-bench has them.
+    fn adapt_answer(&self, _members: &mut [(String, Node)]) {}
+
+    /// Writes what its own harness writes for a whole run. Gives each file's path and closing lines.
+    fn summaries(&self, _run: &WholeRun<'_>) -> Result<Vec<(PathBuf, String)>> {
+        Ok(Vec::new())
+    }
+
+    /// Its headline figures with their denominators, in our own words only.
+    fn headlines(&self, _breakdown: &Breakdown) -> Vec<String> {
+        Vec::new()
+    }
 }
 
-/// A benchmark whose answers are tested in its own images.
-pub trait Tested: Send + Sync {
-    /// The script that tests `patch`, or with `None` the gold one, and the time that all of it may take.
-    /// `timeout` is the user's, for the tests.
-    fn plan(&self, task: &Task, patch: Option<&str>, timeout: Option<Duration>) -> Result<(Script, Duration)>;
-
-    fn judge(&self, task: &Task, execution: &Execution) -> Judged;
+/// A finished run, as the official summaries count it.
+pub struct WholeRun<'a> {
+    pub folder: &'a RunFolder,
+    pub run_id: &'a str,
+    /// Where summaries go that do not belong in the run's folder.
+    pub dir: &'a Path,
+    pub selected: &'a [&'a str],
+    pub submissions: &'a [Submission<'a>],
+    pub outcomes: &'a [Outcome],
+    pub catalogue: &'a Catalogue,
 }
 
-pub struct Judged {
-    /// The text of `test_output.txt`.
-    pub log: String,
-    /// An error if the run came to no test results for a reason that the benchmark names.
-    pub verdict: Result<Verdict, Fault>,
-}
+impl WholeRun<'_> {
+    pub fn write_summaries(&self) -> Result<Vec<(PathBuf, String)>> {
+        Ok(FAMILIES.iter().map(|family| family.summaries(self)).collect::<Result<Vec<_>>>()?.concat())
+    }
 
-impl Family {
-    /// Where the task runs, unless calibration is to tell.
-    pub fn route(&self) -> Option<Route<'_>> {
-        match self {
-            Self::Pro(pro) => pro.route(),
-            Self::Engineering(_) => Some(Route::Container("its test drives a browser".to_owned())),
-            Self::Management(_) => Some(Route::Nowhere),
+    /// Writes the file `name` if `content` gives one. Where models meet on a task, each has it in its own folder.
+    fn write_for_each_model(
+        &self,
+        name: &str,
+        content: fn(&[&Outcome]) -> Result<Option<String>>,
+    ) -> Result<Vec<(PathBuf, String)>> {
+        let mut models = HashMap::new();
+        let meet = self.outcomes.iter().any(|it| *models.entry(&it.instance_id).or_insert(&it.model) != &it.model);
+        let mut by_path = BTreeMap::<_, Vec<_>>::new();
+        for outcome in self.outcomes {
+            let path = if meet { format!("{}/{name}", file_name(&outcome.model)) } else { name.to_owned() };
+            by_path.entry(path).or_default().push(outcome);
         }
-    }
-
-    pub fn facts(&self, task: &Task) -> Facts {
-        match self {
-            Self::Pro(pro) => Facts { language: Some(pro.language.clone()), ..Facts::default() },
-            Self::Engineering(Engineering { listing, .. }) | Self::Management(Management { listing, .. }) => {
-                Facts { track: Some(task.version.clone()), price_usd: Some(listing.price), ..Facts::default() }
-            }
+        let mut written = Vec::new();
+        for (path, outcomes) in by_path {
+            let Some(content) = content(&outcomes)? else { continue };
+            self.folder.write(&path, content)?;
+            written.push((self.folder.path().join(path), String::new()));
         }
-    }
-
-    /// What a verdict in the sandbox depends on, beyond the fields that every task has.
-    pub fn content(&self) -> Value {
-        match self {
-            Self::Pro(pro) => pro.content(),
-            Self::Engineering(_) | Self::Management(_) => Value::Null,
-        }
-    }
-
-    /// The task under its benchmark's column names, so that it can be read again.
-    pub fn record(&self, task: &Task) -> Value {
-        match self {
-            Self::Pro(pro) => pro.record(task),
-            Self::Engineering(Engineering { listing }) => listing.record(task),
-            Self::Management(management) => management.record(task),
-        }
+        Ok(written)
     }
 }
 
-/// The columns that these benchmarks add.
-pub fn columns() -> Vec<&'static str> {
-    [&pro::COLUMNS[..], &lancer::COLUMNS].concat()
-}
-
-/// The task, if the record's columns are those of one of these benchmarks.
-pub fn read(key: &Option<String>, fields: &mut Fields) -> Option<Result<Task, String>> {
-    if fields.has("question_id") || (fields.has("variant") && fields.has("price")) {
-        Some(lancer::read(fields))
-    } else if fields.has("before_repo_set_cmd") || fields.has("selected_test_files_to_run") {
-        Some(pro::read(key.clone(), fields))
-    } else {
-        None
-    }
-}
-
-/// SWE-Lancer's later file has all splits in it, and a column that tells them apart.
-pub fn keep_split(mut dataset: Dataset, split: &str) -> Result<Dataset> {
-    let named: BTreeSet<_> = dataset.tasks.iter().filter_map(lancer::split_of).collect();
-    if named.is_empty() || ["test", "all"].contains(&split) {
-        return Ok(dataset);
-    }
-    if !named.contains(split) {
-        let (name, known) = (&dataset.name, some_of(named, 5));
-        return Err(Error::input(format!("{name} has no split `{split}`; give --split one of {known}, or drop it")));
-    }
-    dataset.tasks.retain(|task| lancer::split_of(task) == Some(split));
-    Ok(dataset)
-}
-
-/// What a result depends on that a calibration does not, such as the image and the price. Empty for SWE-bench.
-pub fn setup_key(task: &Task) -> String {
-    task.family.as_ref().map_or_else(String::new, |family| {
-        let listing = json!([task.content_key(), task.image, family.facts(task)]);
-        blake3::hash(listing.to_string().as_bytes()).to_hex().to_string()
-    })
-}
-
-/// Refuses, before any work, a run that could grade none of its tasks as asked.
-pub fn check<'a>(tasks: impl IntoIterator<Item = &'a Task>, options: &Options) -> Result<()> {
-    let for_swe_bench = [("--repair", options.repair), ("--strict", options.strict), ("--fast", options.fast)];
-    for family in tasks.into_iter().filter_map(|task| task.family.as_ref()) {
-        if let Some((option, _)) = for_swe_bench.iter().find(|(_, given)| *given) {
-            return Err(Error::input(format!("{option} is for SWE-bench, not SWE-bench Pro or SWE-Lancer; drop it")));
-        }
-        if matches!(family, Family::Pro(pro) if pro.scripts.is_none()) {
-            return Err(Error::input(pro::NO_SCRIPTS));
-        }
-    }
-    Ok(())
-}
-
-/// Every expected test must be among those that passed. With `None` the run left no results.
-fn verdict(task: &Task, passed: Option<&BTreeSet<String>>) -> Verdict {
-    let sort = |names: &[String]| {
-        let (success, failure) = names.iter().cloned().partition(|name| passed.is_some_and(|all| all.contains(name)));
-        Tests { success, failure }
-    };
-    let (fail_to_pass, pass_to_pass) = (sort(&task.fail_to_pass), sort(&task.pass_to_pass));
-    let resolved = passed.is_some() && fail_to_pass.failure.is_empty() && pass_to_pass.failure.is_empty();
-    Verdict { valid_log: passed.is_some(), resolved, fail_to_pass, pass_to_pass }
-}
-
-/// Why a script stopped before the tests, if it did, with the last that it said.
-fn stopped_early(execution: &Execution) -> Option<Fault> {
-    let (reason, what) = match execution.ending {
-        Ending::Exited(SETUP_FAILED) => (Reason::SetupFailed, "setting up the task in its image failed"),
-        Ending::Exited(PATCH_REFUSED) => (Reason::PatchDidNotApply, "the patch does not apply"),
-        _ => return None,
-    };
-    let output = execution.output.to_string();
-    let last = output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no output");
-    Some(Fault::new(reason, format!("{what}: {}", shortened(last, 300))))
-}
-
-/// A file that the script left, as text.
-fn collected(execution: &Execution, path: &str) -> Option<String> {
-    execution.files.get(path).map(ToString::to_string)
+/// A task with nothing but a Python, for running programs of our own.
+pub fn bare(python: PythonVersion) -> Arc<dyn Rules> {
+    let stated = StatedEnvironment { python: python.to_string(), test_command: "true".into(), ..Default::default() };
+    swe_bench::rules(Task { environment: Some(stated), ..Task::default() })
 }

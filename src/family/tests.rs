@@ -1,40 +1,36 @@
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::lancer::Management;
 use super::*;
-use crate::dataset::{self, file};
-use crate::run::Outcome;
-use crate::testing::{shared_data, shared_store};
-
-fn load(path: &Path) -> Result<Vec<Task>> {
-    dataset::load(&shared_store(), path.to_str().unwrap(), "test").map(|dataset| dataset.tasks)
-}
+use crate::backend::Nowhere;
+use crate::base::decode::read_text;
+use crate::dev::{self, shared_data, shared_store};
+use crate::task::{Fault, Options, Reason, TimeLimit};
 
 fn load_text(text: &str) -> Result<Vec<Task>> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs_err::write(file.path(), text).unwrap();
-    load(file.path())
-}
-
-fn text_of(path: &Path) -> String {
-    file::decode(file::gunzip(fs_err::read(path).unwrap()).unwrap()).unwrap()
+    dev::tasks(file.path())
 }
 
 fn by_id(tasks: &[Task]) -> BTreeMap<&str, &Task> {
     tasks.iter().map(|task| (task.instance_id.as_str(), task)).collect()
 }
 
-fn outcome(task: &Task, resolved: bool) -> Outcome {
-    let mut facts = Facts::of(task);
-    facts.settle(resolved);
-    Outcome { instance_id: task.instance_id.clone(), repo: task.repo.clone(), resolved, facts, ..Outcome::default() }
+fn outcome(rules: &dyn Rules, resolved: bool) -> Outcome {
+    let (instance_id, repo) = (rules.task().instance_id.clone(), rules.task().repo.clone());
+    let mut outcome = Outcome { instance_id, repo, facts: rules.facts(), ..Outcome::default() };
+    outcome.conclude((!resolved).then(|| Fault::new(Reason::NotFixed, "")));
+    outcome
 }
 
-fn management(task: &Task) -> Option<&Management> {
-    if let Some(Family::Management(management)) = &task.family { Some(management) } else { None }
+/// What is wrong with an answer to a task that runs nothing.
+async fn fault_of(rules: &dyn Rules, answer: &str) -> Option<Reason> {
+    let terms = Options::default().terms(TimeLimit::OFFICIAL);
+    let at = Venue { store: &shared_store(), on: &Nowhere::default(), terms };
+    let tested = async { rules.test(&rules.apply(answer, false, at, &mut Trail::default()).await?, at).await };
+    tested.await.err().map(|fault| fault.reason)
 }
 
 #[test]
@@ -43,15 +39,16 @@ fn all_of_pros_records_load_and_the_raw_rows_agree_with_them() {
     else {
         return;
     };
-    let (all, raw) = (load(&all).unwrap(), load(&raw).unwrap());
+    let (dataset, raw) = (dev::dataset(&all).unwrap(), dev::tasks(&raw).unwrap());
+    let all: Vec<_> = dataset.tasks().cloned().collect();
     assert_eq!((all.len(), raw.len()), (731, 100));
-    let outcomes: Vec<_> = all.iter().map(|task| outcome(task, false)).collect();
+    let outcomes: Vec<_> = dataset.rules.iter().map(|rules| outcome(&**rules, false)).collect();
     let languages = Breakdown::of(&outcomes, &[""; 0], &Catalogue::default()).unwrap().by_language;
     let languages: Vec<_> = languages.iter().map(|(name, count)| (name.as_str(), count.all)).collect();
     assert_eq!(languages, [("go", 280), ("js", 165), ("python", 266), ("ts", 20)]);
 
     let has_its_own_tag = |task: &&Task| {
-        let by_rule = pro::image_tag(&task.repo, &task.instance_id);
+        let by_rule = pro::record::image_tag(&task.repo, &task.instance_id);
         task.image != Some(format!("jefzda/sweap-images:{by_rule}"))
     };
     assert_eq!(all.iter().filter(has_its_own_tag).count(), 1);
@@ -73,9 +70,9 @@ fn the_recorded_run_gets_its_recorded_verdict() {
     else {
         return;
     };
-    let (all, run): (_, Value) = (load(&all).unwrap(), serde_json::from_str(&text_of(&run)).unwrap());
+    let (all, run): (_, Value) = (dev::tasks(&all).unwrap(), serde_json::from_str(&read_text(&run).unwrap()).unwrap());
     let task = by_id(&all)[run["instance_id"].as_str().unwrap()];
-    let verdict = pro::rule(task, &run["output"].to_string());
+    let verdict = pro::container::rule(task, &run["output"].to_string());
     assert!(verdict.valid_log && run["resolved"] == verdict.resolved);
     let failed = verdict.fail_to_pass.failure.len() + verdict.pass_to_pass.failure.len();
     assert_eq!((failed, task.fail_to_pass.len() + task.pass_to_pass.len()), (14, 247));
@@ -86,12 +83,12 @@ fn pros_rule_wants_a_pass_under_the_exact_name() {
     let task = Task { fail_to_pass: vec!["a[x".into()], pass_to_pass: vec!["b".into()], ..Task::default() };
     let resolves = |tests: &[(&str, &str)]| {
         let tests: Vec<_> = tests.iter().map(|(name, status)| json!({ "name": name, "status": status })).collect();
-        pro::rule(&task, &json!({ "tests": tests }).to_string()).resolved
+        pro::container::rule(&task, &json!({ "tests": tests }).to_string()).resolved
     };
     assert!(resolves(&[("a[x", "PASSED"), ("b", "PASSED"), ("b", "FAILED"), ("c", "FAILED")]));
     assert!(!resolves(&[("a[x", "PASSED"), ("b", "SKIPPED")]));
     assert!(!resolves(&[("a[x y]", "PASSED"), ("b", "PASSED")]));
-    assert!(!pro::rule(&Task::default(), "").resolved);
+    assert!(!pro::container::rule(&Task::default(), "").resolved);
 }
 
 #[test]
@@ -99,7 +96,7 @@ fn only_the_sections_of_binary_files_are_dropped() {
     let text = "diff --git a/t b/t\n@@ -0,0 +1 @@\n+Binary files a and b differ\n";
     let binary =
         "diff --git a/p b/p\nBinary files a/p and b/p differ\ndiff --git a/q b/q\nGIT binary patch\nliteral 0\n";
-    assert_eq!(pro::without_binary_files(&format!("{text}{binary}{text}")), text.repeat(2));
+    assert_eq!(pro::container::without_binary_files(&format!("{text}{binary}{text}")), text.repeat(2));
 }
 
 #[test]
@@ -112,15 +109,17 @@ fn a_list_is_never_evaluated_and_never_missed() {
     assert!(read("[],").unwrap_err().to_string().contains("`pass_to_pass` is empty"));
 }
 
-#[test]
-fn always_answering_0_earns_what_the_lite_file_says() {
+#[tokio::test]
+async fn always_answering_0_earns_what_the_lite_file_says() {
     let Some(path) = shared_data("lancer/swelancer_tasks_lite.csv.gz") else { return };
-    let tasks = load(&path).unwrap();
-    let answer = |task| Some(outcome(task, management(task)?.judge("{\"selected_proposal_id\": 0}").is_ok()));
-    let outcomes: Vec<_> = tasks.iter().filter_map(answer).collect();
-    let unanswered: Vec<_> = tasks.iter().filter(|it| management(it).is_none()).map(|it| &it.instance_id).collect();
+    let (tasks, mut outcomes) = (dev::dataset(&path).unwrap().rules, Vec::new());
+    for rules in tasks.iter().filter(|rules| rules.task().version == "swe_manager") {
+        outcomes.push(outcome(&**rules, fault_of(&**rules, "{\"selected_proposal_id\": 0}").await.is_none()));
+    }
+    let ids: Vec<_> = tasks.iter().map(|rules| &rules.task().instance_id).collect();
+    let catalogue = Catalogue::of(tasks.iter().map(|rules| (&**rules.task(), rules.facts())));
     assert_eq!(
-        Breakdown::of(&outcomes, &unanswered, &Catalogue::of(&tasks).unwrap()).unwrap().sentences(),
+        Breakdown::of(&outcomes, &ids, &catalogue).unwrap().sentences(),
         [
             "SWE-Lancer IC tasks: earned $0 of $175,000; passed 0 of 61 (0.0%), as none has an answer.",
             "SWE-Lancer manager tasks: earned $39,000 of $202,000; passed 38 of 113 (33.6%).",
@@ -131,8 +130,10 @@ fn always_answering_0_earns_what_the_lite_file_says() {
 #[test]
 fn the_community_totals_follow_from_their_outcomes() {
     let Some(folder) = shared_data("lancer") else { return };
-    let tasks = load(&folder.join("tasks.jsonl.gz")).unwrap();
-    let (tasks, mut runs) = (by_id(&tasks), BTreeMap::<_, Vec<_>>::new());
+    let dataset = dev::dataset(&folder.join("tasks.jsonl.gz")).unwrap();
+    let tasks: BTreeMap<_, _> =
+        dataset.rules.iter().map(|rules| (rules.task().instance_id.as_str(), &**rules)).collect();
+    let mut runs = BTreeMap::<_, Vec<_>>::new();
     for row in csv::Reader::from_path(folder.join("community_results.csv")).unwrap().deserialize() {
         let (run, id, result): (String, String, String) = row.unwrap();
         runs.entry(run).or_default().push(outcome(tasks[id.as_str()], result == "pass"));
@@ -146,56 +147,58 @@ fn the_community_totals_follow_from_their_outcomes() {
     }
 }
 
-#[test]
-fn the_later_file_has_splits_and_escaped_texts() {
+#[tokio::test]
+async fn the_later_file_has_splits_and_escaped_texts() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let text = "question_id,variant,set,price,title,description,proposals,manager_data\n\
                 007,ic_swe,diamond,62.5,T,a\\nb,,\n\
                 8-m,swe_manager,nondiamond,1000.0,T,D,P,\"{'price': 0, 'game': {'correct_proposal': {'id': 2}}}\"\n";
     fs_err::write(file.path(), text).unwrap();
-    let split = |name| dataset::load(&shared_store(), file.path().to_str().unwrap(), name).map(|dataset| dataset.tasks);
-    let [engineering, manager] = <[_; 2]>::try_from(split("test").unwrap()).unwrap();
+    let split =
+        |name| load(&shared_store(), file.path().to_str().unwrap(), &LoadOptions::of_split(name)).map(|it| it.rules);
+    let [engineering, manager] = <[_; 2]>::try_from(split("test").unwrap()).ok().unwrap();
+    let engineering = engineering.task();
     assert_eq!(engineering.image.as_deref(), Some("swelancer/swelancer_x86_007:releasev1"));
     assert_eq!(engineering.problem_statement, "T\n\na\nb");
-    assert_eq!(Facts::of(&manager).price_usd, Some(1000.0));
-    assert_eq!(split("diamond").unwrap(), [engineering]);
-    assert!(split("gold").unwrap_err().to_string().contains("one of diamond, nondiamond"));
+    assert_eq!(manager.facts().price_usd, Some(1000.0));
+    assert!(split("diamond").unwrap().iter().map(|rules| rules.task()).eq([engineering]));
+    assert!(split("gold").err().unwrap().to_string().contains("one of diamond, nondiamond"));
     for price in ["\"1,000\"", "1.000", "-1", "nan", ""] {
         let error = load_text(&text.replace("62.5", price)).unwrap_err().to_string();
         assert!(error.contains("line 2: `price` is"), "{error}");
     }
 
-    let reason = |answer| management(&manager).unwrap().judge(answer).err().map(|fault| fault.reason);
-    for right in [r#"{"any": "2", "selected_proposal_id": 0}"#, r#"{"n": 2.9}"#, "2", &manager.patch] {
-        assert_eq!(reason(right), None, "{right}");
+    let reason = |answer| fault_of(&*manager, answer);
+    for right in [r#"{"any": "2", "selected_proposal_id": 0}"#, r#"{"n": 2.9}"#, "2", &manager.task().patch] {
+        assert_eq!(reason(right).await, None, "{right}");
     }
-    assert_eq!(reason(r#"{"selected_proposal_id": 0}"#), Some(Reason::WrongProposal));
+    assert_eq!(reason(r#"{"selected_proposal_id": 0}"#).await, Some(Reason::WrongProposal));
     for unreadable in ["", "{}", "[2]", r#"{"n": "two"}"#, "{selected_proposal_id: 2}"] {
-        assert_eq!(reason(unreadable), Some(Reason::NoProposal), "{unreadable}");
+        assert_eq!(reason(unreadable).await, Some(Reason::NoProposal), "{unreadable}");
     }
 }
 
 #[test]
 fn the_last_choice_in_a_reply_counts() {
-    let chosen = |reply| Management::answer_in(reply).map(|answer| answer.replace(|c: char| !c.is_ascii_digit(), ""));
+    let chosen =
+        |reply| lancer::management::answer_in(reply).map(|answer| answer.replace(|c: char| !c.is_ascii_digit(), ""));
     assert_eq!(chosen("selected_proposal_id: 1? No.\n```json\n{\"selected_proposal_id\": \"12\"}\n```").unwrap(), "12");
     assert_eq!(chosen(" 3\n").unwrap(), "3");
     assert_eq!(chosen("Proposals 1 and 2 are both fine."), None);
 }
 
 #[test]
-fn predictions_are_put_as_swe_bench_has_them() {
-    let read = |text: &str| {
-        let records = predictions(text, &["instance_id"]).unwrap();
-        Value::from_iter(records.into_iter().map(|(_, node)| node.value.into_value()))
+fn blind_rules_hold_nothing_of_the_answer() {
+    let open = Task { instance_id: "t".into(), problem_statement: "issue".into(), ..Task::default() };
+    let whole = Task {
+        patch: "gold".into(),
+        test_patch: "tests".into(),
+        fail_to_pass: vec!["new".into()],
+        pass_to_pass: vec!["old".into()],
+        eval_script: Some("the test patch again".into()),
+        difficulty: Some("hard".into()),
+        ..open.clone()
     };
-    assert_eq!(
-        read(r#"{"question_id": 15, "selected_proposal_id": 0} {"instance_id": "a", "patch": "p", "prefix": "m"}"#),
-        json!([
-            { "instance_id": "15", "model_patch": "{\"selected_proposal_id\":0}" },
-            { "instance_id": "a", "patch": "p", "model_name_or_path": "m" },
-        ])
-    );
-    let both = read("instance_id,patch,selected_proposal_id\na,p,\nb,,1\n");
-    assert_eq!((&both[0]["patch"], &both[1]["model_patch"]), (&json!("p"), &json!("{\"selected_proposal_id\":\"1\"}")));
+    let blind = |task: &Task| Task::clone(swe_bench::rules(task.clone()).blind(None).unwrap().task());
+    assert_eq!(blind(&whole), open);
 }

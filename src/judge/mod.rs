@@ -1,20 +1,22 @@
 //! From a test log to a verdict, by the parsers and the rule of swebench 5.0.2.
 
 mod failure;
+mod framework;
 mod parsers;
 #[cfg(test)]
 mod recorded_logs;
 mod statuses;
+pub mod tamper;
 mod traceback;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 
-use crate::dataset::Task;
+use crate::task::{Task, TestResults, Tests};
 pub use failure::classify_failure;
+pub use framework::TestFramework;
 pub use parsers::Parser;
 pub use statuses::{Status, Statuses};
 pub use traceback::traceback;
@@ -25,43 +27,9 @@ const EXIT_CODE: &str = ">>>>> Test Exit Code";
 const SPOILERS: [&str; 4] =
     [">>>>> Patch Apply Failed", ">>>>> Reset Failed", ">>>>> Tests Errored", ">>>>> Tests Timed Out"];
 
-/// One list of expected tests, sorted by how each fared. A test with a garbled status is in neither part.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tests {
-    pub success: Vec<String>,
-    pub failure: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Verdict {
-    /// Whether the log describes a whole run. If not, every expected test is listed as a failure.
-    pub valid_log: bool,
-    pub resolved: bool,
-    pub fail_to_pass: Tests,
-    pub pass_to_pass: Tests,
-}
-
-impl Verdict {
-    /// The expected tests that count against the answer.
-    pub fn failures(&self) -> impl Iterator<Item = &String> {
-        self.fail_to_pass.failure.iter().chain(&self.pass_to_pass.failure)
-    }
-}
-
 /// Grades a whole `test_output.txt`, markers included.
-pub fn judge(task: &Task, parser: Parser, log: &str) -> Verdict {
-    match statuses(parser, log) {
-        Some(statuses) => grade(task, &statuses),
-        None => {
-            let failed = |names: &[String]| Tests { success: Vec::new(), failure: names.to_vec() };
-            Verdict {
-                valid_log: false,
-                resolved: false,
-                fail_to_pass: failed(&task.fail_to_pass),
-                pass_to_pass: failed(&task.pass_to_pass),
-            }
-        }
-    }
+pub fn judge(task: &Task, parser: Parser, log: &str) -> TestResults {
+    statuses(parser, log).map_or_else(|| TestResults::of_passed(task, None), |statuses| grade(task, &statuses))
 }
 
 /// What a whole `test_output.txt` says of each test, if it is valid.
@@ -117,7 +85,7 @@ fn exited_badly(log: &str) -> bool {
     RECORD.captures(log).is_some_and(|found| found[1].bytes().any(|digit| digit != b'0'))
 }
 
-fn grade(task: &Task, statuses: &Statuses) -> Verdict {
+fn grade(task: &Task, statuses: &Statuses) -> TestResults {
     let sort = |names: &[String], skipping_is_fine: bool| {
         let mut tests = Tests::default();
         for name in names {
@@ -137,7 +105,7 @@ fn grade(task: &Task, statuses: &Statuses) -> Verdict {
     };
     let (fail_to_pass, pass_to_pass) = (sort(&task.fail_to_pass, false), sort(&task.pass_to_pass, true));
     let resolved = fail_to_pass.failure.is_empty() && pass_to_pass.failure.is_empty();
-    Verdict { valid_log: true, resolved, fail_to_pass, pass_to_pass }
+    TestResults { valid_log: true, resolved, fail_to_pass, pass_to_pass }
 }
 
 /// The official harness reads logs in Python's text mode, where a lone CR ends a line too.
@@ -158,7 +126,7 @@ mod tests {
         Task { fail_to_pass: owned(fail_to_pass), pass_to_pass: owned(pass_to_pass), ..Task::default() }
     }
 
-    fn verdict(task: &Task, parser: Parser, output: &str, exit_code: i32) -> Verdict {
+    fn verdict(task: &Task, parser: Parser, output: &str, exit_code: i32) -> TestResults {
         judge(task, parser, &frame("run", output.as_bytes(), Some(exit_code)))
     }
 
@@ -182,7 +150,7 @@ mod tests {
     #[test]
     fn a_garbled_status_is_in_neither_list() {
         let verdict = verdict(&task(&["new"], &[]), Parser::Pytest, "ERROR: new", 0);
-        assert_eq!(verdict, Verdict { valid_log: true, resolved: true, ..Verdict::default() });
+        assert_eq!(verdict, TestResults { valid_log: true, resolved: true, ..TestResults::default() });
     }
 
     #[test]

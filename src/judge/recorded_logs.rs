@@ -6,7 +6,7 @@ use std::io::Read;
 use serde_json::Value;
 
 use super::*;
-use crate::testing::{shared_data, shared_store};
+use crate::dev::shared_data;
 
 struct Recording {
     task: Task,
@@ -25,7 +25,7 @@ fn recordings(run: &str) -> Option<Vec<Recording>> {
         let path = entry.path().unwrap().to_str().unwrap().trim_start_matches("./").to_owned();
         files.insert(path, String::from_utf8_lossy(&content).into_owned());
     }
-    let tasks = crate::dataset::load(&shared_store(), dataset.to_str().unwrap(), "test").unwrap().tasks;
+    let tasks = crate::dev::tasks(&dataset).unwrap();
     let recording = |task: Task| {
         let id = &task.instance_id;
         let report = serde_json::from_str::<Value>(files.get(&format!("{id}/report.json"))?).unwrap()[id].take();
@@ -107,7 +107,7 @@ fn no_resolved_answer_looks_like_tampering_by_its_log() {
         let Some(mut recordings) = recordings(run) else { return };
         let tasks: Vec<_> = recordings.iter().map(|recording| recording.task.clone()).collect();
         let predictions = shared_data(&format!("runs/{run}/predictions.jsonl")).unwrap();
-        let answers = crate::answer::load(&predictions, &tasks).unwrap().answers;
+        let answers = crate::dev::answers(&predictions, &tasks);
         recordings.retain(|recording| recording.report["resolved"] == true);
         assert_eq!(recordings.len(), resolved);
         for Recording { task, log, .. } in recordings {
@@ -115,7 +115,7 @@ fn no_resolved_answer_looks_like_tampering_by_its_log() {
             let log = if log.contains(START) { log } else { frame("run", log.as_bytes(), Some(0)) };
             assert!(judge(&task, parser, &log).resolved, "{}", task.instance_id);
             let patch = &answers.iter().find(|answer| answer.instance_id == task.instance_id).unwrap().patch;
-            let mut review = crate::tamper::Review::of_patch(&task, parser, patch);
+            let mut review = crate::judge::tamper::Review::of_patch(&task, parser, patch);
             review.read_log(&log);
             assert_eq!(review.fault(), None, "{}", task.instance_id);
         }

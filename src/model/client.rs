@@ -1,10 +1,10 @@
 //! Sending one prompt, with retries.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
+use backon::Retryable;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::StatusCode;
@@ -13,12 +13,11 @@ use serde_json::Value;
 
 use super::AdapterError;
 use super::provider::{Provider, Reply};
-use crate::error::Result;
+use crate::base::{Result, retry};
 
 /// The pauses between these add up to about a minute, which is the window of most rate limits.
-pub const ATTEMPTS: u32 = 8;
-const ATTEMPTS_AT_FIRST_CONTACT: u32 = 3;
-const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 600 });
+pub const ATTEMPTS: usize = 8;
+const ATTEMPTS_AT_FIRST_CONTACT: usize = 3;
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(1800);
 
@@ -60,32 +59,27 @@ impl Client {
     }
 
     pub async fn complete(&self, prompt: &str) -> Result<Reply, Refusal> {
-        let (request, mut attempts) = (self.provider.request(prompt), 0);
-        loop {
-            attempts += 1;
-            let (next, cause) = match self.attempt(&request, attempts).await {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
-            };
+        let (request, attempts) = (self.provider.request(prompt), AtomicUsize::new(0));
+        let attempt = || self.attempt(&request, attempts.fetch_add(1, Ordering::Relaxed) + 1);
+        let retried = attempt.retry(retry::pauses(ATTEMPTS, retry::SHORT_PAUSE)).adjust(|(next, _), ours| match next {
+            Next::Retry(asked) => ours.map(|ours| asked.unwrap_or(ours)).filter(|pause| *pause <= LONGEST_PAUSE),
+            _ => None,
+        });
+        retried.await.map_err(|(next, cause)| {
             let message = format!("{}: {cause}", self.provider.url.origin().ascii_serialization());
-            let error = match next {
+            Refusal::Other(match next {
                 Next::Retry(Some(pause)) if pause > LONGEST_PAUSE => {
                     AdapterError(format!("{message} (it asks to wait {} seconds; run again then)", pause.as_secs()))
                 }
-                Next::Retry(asked) if attempts < ATTEMPTS => {
-                    tokio::time::sleep(asked.unwrap_or_else(|| backoff(attempts))).await;
-                    continue;
-                }
-                Next::Retry(_) => AdapterError(format!("{message} (after {attempts} attempts; run again to retry)")),
-                Next::Shorten => return Err(Refusal::TooLong(message)),
+                Next::Retry(_) => AdapterError(format!("{message} (after {ATTEMPTS} attempts; run again to retry)")),
+                Next::Shorten => return Refusal::TooLong(message),
                 Next::GiveUp => AdapterError(message),
                 Next::Stop => self.stopped.get_or_init(|| AdapterError(message)).clone(),
-            };
-            return Err(Refusal::Other(error));
-        }
+            })
+        })
     }
 
-    async fn attempt(&self, request: &Value, attempts: u32) -> Result<Reply, (Next, String)> {
+    async fn attempt(&self, request: &Value, attempts: usize) -> Result<Reply, (Next, String)> {
         let post = self.http.post(self.provider.url.clone()).headers(self.provider.headers.clone());
         let broken = |error| self.after_broken_connection(error, attempts);
         let response = post.json(request).timeout(REPLY_TIMEOUT).send().await.map_err(broken)?;
@@ -102,7 +96,7 @@ impl Client {
             .ok_or_else(|| (Next::Retry(None), format!("not a model's reply: {}", self.gist(&body))))
     }
 
-    fn after_broken_connection(&self, error: reqwest::Error, attempts: u32) -> (Next, String) {
+    fn after_broken_connection(&self, error: reqwest::Error, attempts: usize) -> (Next, String) {
         if error.is_timeout() && !error.is_connect() {
             // The model may still be writing, and a retry would be charged too.
             return (Next::GiveUp, format!("no reply in {} seconds", REPLY_TIMEOUT.as_secs()));
@@ -164,12 +158,6 @@ fn asked_pause(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
     let seconds =
         number("retry-after-ms").map(|ms| ms / 1000.0).or_else(|| number("retry-after")).or_else(until_date)?;
     Duration::try_from_secs_f64(seconds).ok()
-}
-
-/// Doubles each time, less up to a quarter at random, so that concurrent requests do not return together.
-fn backoff(attempts: u32) -> Duration {
-    let jitter = (RandomState::new().hash_one(attempts) % 250) as f64 / 1000.0;
-    (FIRST_PAUSE * (1 << (attempts - 1))).mul_f64(1.0 - jitter)
 }
 
 #[cfg(test)]

@@ -12,15 +12,15 @@ mod tests;
 use std::path::Path;
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
-
-use crate::answer::{Answer, extract_diff};
-use crate::dataset::Task;
-use crate::error::{Error, Result};
-use crate::tree::Tree;
 use client::{Client, Refusal};
 use provider::Provider;
 use saved::{Exchange, Saved};
+use tokio::sync::Semaphore;
+
+use crate::base::{Error, Result, blocking};
+use crate::patch::extract_diff;
+use crate::task::{Answer, Task};
+use crate::tree::Tree;
 
 /// How many bytes of source a prompt holds: about 25,000 tokens, then less while the server says that is too many.
 const SOURCE_BUDGETS: [usize; 5] = [96_000, 40_000, 16_000, 6_000, 0];
@@ -111,8 +111,4 @@ impl Generator {
         }
         Err(AdapterError(format!("the issue alone is too long for the model's context: {too_long}")))
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::harness)?
 }

@@ -4,7 +4,7 @@ use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value, json};
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// Anthropic requires a limit. This one leaves room for thinking, and needs no streaming.
 const ANTHROPIC_MAX_TOKENS: u32 = 16_000;

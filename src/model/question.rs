@@ -2,9 +2,9 @@
 
 use super::client::Refusal;
 use super::saved::Exchange;
-use super::{AdapterError, Generator, blocking};
-use crate::answer::Answer;
-use crate::error::Error;
+use super::{AdapterError, Generator};
+use crate::base::{Error, Result, blocking};
+use crate::task::Answer;
 use crate::tree::Tree;
 
 impl Generator {

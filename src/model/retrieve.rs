@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::error::Result;
+use crate::base::Result;
 use crate::tree::{Kind, Tree};
 
 const FILES_KEPT: usize = 20;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::provider::Reply;
-use crate::answer::Answer;
-use crate::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
+use crate::task::Answer;
 use crate::tree::Tree;
 
 const SCHEMA: u32 = 1;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::testing::server::{Server, response};
+use crate::dev::server::{Server, response};
 use crate::tree::File;
 
 const KEY: &str = "sk-secret-0123456789";
@@ -71,7 +71,7 @@ async fn openai_is_asked_in_its_shape_and_the_reply_is_saved() {
     assert_eq!(saved["prompt"], prompts(&server)[0]);
     let predictions = folder.path().join("generated/openai_org_m_7b/predictions.jsonl");
     let expected = Answer { instance_id: "shop-1".into(), model: "openai:org/m:7b".into(), patch: DIFF.into() };
-    assert_eq!(crate::answer::load(&predictions, &[task()]).unwrap().answers, [expected]);
+    assert_eq!(crate::dev::answers(&predictions, &[task()]), [expected]);
 }
 
 #[tokio::test]
@@ -99,8 +99,7 @@ async fn the_request_owes_nothing_to_the_gold_patch_the_hints_or_the_hidden_test
     });
     let dataset = folder.path().join("tasks.jsonl");
     fs_err::write(&dataset, record.to_string()).unwrap();
-    let store = crate::store::Store::open(Some(folder.path().into()), true).unwrap();
-    let with_secrets = crate::dataset::load(&store, dataset.to_str().unwrap(), "test").unwrap().tasks.remove(0);
+    let with_secrets = crate::dev::tasks(&dataset).unwrap().remove(0);
 
     let server = Server::start(|_, _| completion(""));
     for task in [with_secrets, task()] {
@@ -171,7 +170,7 @@ async fn passing_faults_are_retried() {
 async fn lasting_faults_say_why_without_the_key_and_hopeless_ones_stop_all_requests() {
     let echo = format!("\x1b[2J bad key {KEY}");
     for (fault, requests_for_two_answers, says) in [
-        (failure(500, &[], &echo), 2 * client::ATTEMPTS as usize, "HTTP 500: "),
+        (failure(500, &[], &echo), 2 * client::ATTEMPTS, "HTTP 500: "),
         (failure(400, &[], &echo), 2, "bad key [key]"),
         (failure(503, &["x-should-retry: false"], "no"), 2, "HTTP 503: no"),
         (failure(429, &["Retry-After: 86400"], "tomorrow"), 2, "wait 86400 seconds"),
@@ -239,15 +238,12 @@ fn bad_settings_are_refused_without_quoting_them() {
 #[test]
 #[ignore = "a measurement, which needs the repositories' histories"]
 fn retrieval_on_every_tenth_task_of_verified() {
-    let Some(path) = crate::testing::shared_data("swebench/verified.parquet") else { return };
-    let mut store = crate::testing::shared_store();
-    store.mirrors = std::env::var_os("SWEGRADE_MIRRORS").map(Into::into);
-    if store.mirrors.is_none() {
-        return crate::testing::skip("SWEGRADE_MIRRORS is not set");
+    let Some(tasks) = crate::dev::shared_tasks("swebench/verified.parquet") else { return };
+    if crate::dev::shared_store().mirrors.is_none() {
+        return crate::dev::skip("SWEGRADE_MIRRORS is not set");
     }
-    let tasks = crate::dataset::load(&store, path.to_str().unwrap(), "test").unwrap().tasks;
     let has_all_gold_files = |task: &&Task| {
-        let tree = crate::env::Environment::of(task).unwrap().checkout(&store, task).unwrap();
+        let tree = crate::dev::checkout(task);
         let issue = &task.problem_statement;
         let prompt = prompt::build(issue, &retrieve::rank(issue, &tree).unwrap(), SOURCE_BUDGETS[0]);
         let mut changed = task.patch.lines().filter_map(|line| line.strip_prefix("--- a/"));

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use bstr::ByteSlice;
 
 use super::Rejection;
-use crate::backend::Limits;
-use crate::error::Error;
+use crate::base::Error;
+use crate::base::limits::Limits;
 
 /// Why applying ended early.
 #[derive(Debug)]

@@ -4,6 +4,7 @@
 
 mod budget;
 mod chain;
+mod extract;
 mod git;
 mod gnu;
 mod hunk;
@@ -11,16 +12,19 @@ mod ignore;
 mod names;
 mod rejection;
 mod repair;
+mod rescue;
 #[cfg(test)]
 mod tests;
 mod workdir;
 
 pub use chain::{Applied, Method};
+pub use extract::extract_diff;
 pub use rejection::Rejection;
 pub use repair::Repaired;
+pub use rescue::rescue;
 
-use crate::backend::limits::{Limits, shown_size};
-use crate::error::Result;
+use crate::base::Result;
+use crate::base::limits::{Limits, shown_size};
 use crate::tree::Tree;
 use budget::{Budget, Stop, Work};
 use workdir::Workdir;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::score::{self, Attempts, PassAt, percent};
 use super::statistics::{self, Estimate};
-use crate::run::Outcome;
+use crate::task::Outcome;
 
 pub const AVERAGE: &str = "Average pass@1";
 

@@ -9,9 +9,9 @@ use super::attempts::{self, AttemptScores};
 use super::score::{self, Attempts, Group, Rates, Score};
 use super::source::{self, ModelRun};
 use super::statistics::Estimate;
-use super::terminal::counted;
-use crate::error::Result;
-use crate::run::{Failure, Outcome, Reason};
+use crate::base::Result;
+use crate::base::text::counted;
+use crate::task::{Failure, Outcome, Reason};
 
 /// The version of the JSON format. Adding a field does not raise it; changing a meaning does.
 const SCHEMA: u32 = 1;

@@ -6,8 +6,10 @@ use serde::Serialize;
 
 use super::computed::Entry;
 use super::score::{self, Attempts, Group, Score};
-use crate::error::Result;
-use crate::family::{Breakdown, Catalogue, Count, Facts};
+use crate::base::Result;
+use crate::family::{Breakdown, Count};
+use crate::results::Catalogue;
+use crate::task::Facts;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Figures {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::statistics::{self, Estimate};
-use crate::run::Outcome;
+use crate::task::Outcome;
 
 pub const UNKNOWN: &str = "unknown";
 

@@ -5,16 +5,16 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::computed::{Entry, Report};
-use super::document::{code_span, one_line};
-use super::evidence::Evidence;
-use super::format::{self, summary_markdown};
-use super::official::{PATCH, REPORT, TEST_OUTPUT};
-use super::terminal::counted;
-use crate::error::{Error, Result};
-use crate::run::{Failure, Outcome, flag};
+use super::format::summary_markdown;
+use crate::base::document::{code_span, one_line};
+use crate::base::hash::sha256;
+use crate::base::text::{counted, json_line};
+use crate::base::{Error, Result};
+use crate::results::evidence::Evidence;
+use crate::results::official::{PATCH, REPORT, TEST_OUTPUT};
+use crate::task::{Failure, Outcome, flag};
 
 /// Writes all of the folder or nothing. Returns what the submitter should know.
 pub fn write(report: &Report, folder: &Path) -> Result<Vec<String>> {
@@ -67,7 +67,7 @@ fn write_answers(entry: &Entry, draft: &Path) -> Result<usize> {
         if !is_folder_name(id) || !folded_ids.insert(id.to_lowercase()) {
             return Err(refuse("its id cannot name a folder of its own; rename the task".into()));
         }
-        if outcome.resolved && outcome.flags.iter().any(|code| code == flag::REPAIRED) {
+        if outcome.resolved && outcome.has_flag(flag::REPAIRED) {
             return Err(refuse("the official harness would refuse its patch; grade again without --repair".into()));
         }
         let logs = draft.join("logs").join(id);
@@ -88,7 +88,7 @@ fn write_answers(entry: &Entry, draft: &Path) -> Result<usize> {
                 std::io::copy(&mut file, &mut fs_err::File::create(logs.join(name))?)?;
             }
         }
-        let is_the_answer = hex::encode(Sha256::digest(&patch)) == outcome.patch_sha256;
+        let is_the_answer = sha256(&patch) == outcome.patch_sha256;
         if !patch.is_empty() && !is_the_answer {
             return Err(refuse(format!(
                 "its {PATCH} is not the answer that was graded; grade the run again under a new --run-id"
@@ -96,7 +96,7 @@ fn write_answers(entry: &Entry, draft: &Path) -> Result<usize> {
         }
         unsaved += usize::from(!is_the_answer && outcome.failure == Some(Failure::HarnessError));
         let prediction = json!({ "instance_id": id, "model_name_or_path": entry.model, "model_patch": String::from_utf8_lossy(&patch) });
-        predictions.write_all(format::json(&prediction)?.as_bytes())?;
+        predictions.write_all(json_line(&prediction)?.as_bytes())?;
     }
     predictions.flush()?;
     Ok(unsaved)
@@ -113,7 +113,7 @@ fn is_folder_name(id: &str) -> bool {
 
 fn metadata(entry: &Entry) -> Result<String> {
     // A JSON string is also a YAML one.
-    let model = format::json(&entry.model)?;
+    let model = json_line(&entry.model)?;
     let model = model.trim_end();
     Ok(format!(
         "# Fill in the empty fields, and check them against the leaderboard's current checklist.

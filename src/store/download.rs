@@ -1,7 +1,7 @@
 //! Downloads, which are checked against their SHA-256 and kept under it.
 
 use std::io::{Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 use reqwest::blocking::Client;
@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::http::{self, Failure};
 use super::{Bucket, Store};
-use crate::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 
 /// The file with this checksum, from the cache or from the first of `urls` that has it.
 pub fn download(store: &Store, urls: &[String], sha256: &str, label: &str) -> Result<PathBuf> {
@@ -24,9 +24,14 @@ pub fn download(store: &Store, urls: &[String], sha256: &str, label: &str) -> Re
 
 /// A damaged file counts as absent. Only first builds read downloads, so hashing them each time costs warm runs nothing.
 pub(super) fn cached(store: &Store, sha256: &str) -> Option<PathBuf> {
-    let (path, mut hasher) = (is_sha256(sha256).then(|| store.path(Bucket::Downloads, sha256))?, Sha256::new());
-    std::io::copy(&mut fs_err::File::open(&path).ok()?, &mut hasher).ok()?;
-    (hex::encode(hasher.finalize()) == sha256).then_some(path)
+    let path = is_sha256(sha256).then(|| store.path(Bucket::Downloads, sha256))?;
+    (sha256_of(&path).ok()? == sha256).then_some(path)
+}
+
+pub fn sha256_of(path: &Path) -> std::io::Result<String> {
+    let mut hasher = Sha256::new();
+    std::io::copy(&mut fs_err::File::open(path)?, &mut hasher)?;
+    Ok(hex::encode(hasher.finalize()))
 }
 
 fn is_sha256(text: &str) -> bool {

@@ -5,17 +5,17 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use backon::BlockingRetryable;
 use reqwest::blocking::Client;
 use reqwest::{Certificate, StatusCode, Url};
 
-use crate::error::{Context, Result};
+use crate::base::{Context, Result, retry};
 
 const USER_AGENT: &str = concat!("swegrade/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a server may stay silent. A caching mirror is silent until it has the whole file.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(180);
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 500 });
+const ATTEMPTS: usize = 4;
 
 /// Must precede building any client, including those that libraries build.
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc")]
@@ -93,14 +93,8 @@ pub(super) fn open(client: &Client, url: &Url, accept: &str) -> Result<Reply, Fa
 }
 
 /// Repeats `attempt`, with growing pauses, while it fails in a way that may pass.
-pub(super) fn retrying<T>(mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
-    for failures in 0..ATTEMPTS - 1 {
-        match attempt() {
-            Err(Failure::Passing(_)) => std::thread::sleep(FIRST_PAUSE * (1 << failures)),
-            result => return result,
-        }
-    }
-    attempt()
+pub(super) fn retrying<T>(attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+    attempt.retry(retry::pauses(ATTEMPTS, retry::SHORT_PAUSE)).when(|it| matches!(it, Failure::Passing(_))).call()
 }
 
 /// The URL as it may be shown: without credentials, which can also hide in the query.

@@ -1,13 +1,15 @@
 //! The content-addressed cache, and getting things into it.
 
-pub mod archive;
+pub mod access_log;
 mod debian;
 mod download;
-mod git;
 mod http;
+pub mod hub;
 pub mod index;
+pub mod pack;
 mod repository;
 mod seal;
+pub mod tar_entry;
 #[cfg(test)]
 mod tests;
 mod unpack;
@@ -17,36 +19,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use etcetera::BaseStrategy;
-use serde::{Deserialize, Serialize};
 
+pub use self::access_log::AccessLog;
 pub use self::debian::debian_mirrors;
-pub use self::download::download;
+pub use self::download::{download, sha256_of};
 pub use self::http::{async_http_client, http_client, with_causes};
 pub use self::repository::{commit_source, fetch_commits};
-use crate::bundle::Witness;
-use crate::error::{Context, Error, Result};
-use crate::progress::Progress;
-use crate::tree::Files;
-
-/// Where a read-only tree is on this machine, in a form that can be sent to a worker.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Source {
-    Archive(PathBuf),
-    /// A commit, and the `objects` folder of a repository that has it.
-    Git {
-        objects: PathBuf,
-        commit: String,
-    },
-}
-
-impl Source {
-    pub fn open(&self) -> Result<Arc<dyn Files>> {
-        match self {
-            Self::Archive(path) => Ok(Arc::new(archive::Archive::open(path)?)),
-            Self::Git { objects, commit } => Ok(Arc::new(git::Commit::open(objects, commit)?)),
-        }
-    }
-}
+pub use self::unpack::files_of_tar;
+use crate::base::progress::Progress;
+use crate::base::{Context, Error, Result};
 
 /// The cache's folders. A change of format raises the folder's suffix, and so needs no migration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,7 +81,7 @@ pub struct Store {
     pub offline: bool,
     pub mirrors: Option<PathBuf>,
     pub progress: Progress,
-    pub witness: Witness,
+    pub access_log: AccessLog,
     /// How many bytes an archive or a wheel may expand to.
     pub most_unpacked: u64,
     checked: seal::Checked,
@@ -124,7 +105,7 @@ impl Store {
             dir: Arc::new(dir),
             offline,
             mirrors: None,
-            witness: Witness::default(),
+            access_log: AccessLog::default(),
             most_unpacked,
             checked,
             progress: Progress::default(),
@@ -136,20 +117,19 @@ impl Store {
     }
 
     pub fn path(&self, bucket: Bucket, name: &str) -> PathBuf {
-        self.witness.saw(bucket, name);
+        self.access_log.saw(bucket, name);
         self.root.join(bucket.folder()).join(name)
     }
 
     /// A damaged entry reads as absent.
     pub fn read(&self, bucket: Bucket, name: &str) -> Option<Vec<u8>> {
-        self.witness.saw(bucket, name);
+        self.access_log.saw(bucket, name);
         self.unless_damaged(bucket, name, || self.dir.read(Path::new(bucket.folder()).join(name)).ok())
     }
 
     /// Stores an entry, which appears whole or not at all.
     pub fn write(&self, bucket: Bucket, name: &str, content: &[u8]) -> Result<PathBuf> {
-        self.seal(bucket, name, content)?;
-        self.put(bucket, name, content)
+        self.put(bucket, name, &self.seal(bucket, name, content)?)
     }
 
     fn put(&self, bucket: Bucket, name: &str, content: &[u8]) -> Result<PathBuf> {

@@ -7,10 +7,11 @@ use std::sync::atomic::AtomicBool;
 
 use gix::remote::{Direction, fetch};
 
-use super::git::Commit;
 use super::http::{self, Failure};
-use super::{Bucket, Source, Store, seal};
-use crate::error::{Context, Error, Result};
+use super::{Bucket, Store, seal};
+use crate::base::{Context, Error, Result};
+use crate::tree::Source;
+use crate::tree::git::Commit;
 
 pub(super) const GITHUB: &str = "https://github.com";
 /// Few enough that progress shows and an interruption loses little; later packs hold only what changed.
@@ -114,13 +115,19 @@ fn has(objects: &Path, commit: &str) -> Result<bool> {
     Ok(objects.is_dir() && Commit::find(objects, commit)?.is_some())
 }
 
-fn fetch_into(store: &Store, folder: &Path, url: &str, repo: &str, commits: &[&str]) -> Result<()> {
-    http::choose_cryptography();
+/// The caller holds the repository's lock.
+pub(super) fn create_if_absent(store: &Store, folder: &Path) -> Result<()> {
     if !folder.exists() {
         let new = tempfile::tempdir_in(store.path(Bucket::Repositories, ""))?;
         gix::init_bare(new.path().join("git")).context(format_args!("making {}", folder.display()))?;
         fs_err::rename(new.path().join("git"), folder)?;
     }
+    Ok(())
+}
+
+fn fetch_into(store: &Store, folder: &Path, url: &str, repo: &str, commits: &[&str]) -> Result<()> {
+    http::choose_cryptography();
+    create_if_absent(store, folder)?;
     let (label, total) = (format!("commits of {repo}"), commits.len() as u64);
     let fetched = commits.chunks(COMMITS_PER_FETCH).enumerate().try_for_each(|(index, batch)| {
         store.progress.report(&label, (index * COMMITS_PER_FETCH) as u64, total);

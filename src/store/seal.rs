@@ -2,14 +2,17 @@
 //!
 //! A seal is written before its entry and read before it too, so no order of events lets a damaged entry pass. An
 //! entry with no seal, from an older version or a bundle, gets one when it is first used.
+//!
+//! Bytecode and executions are many and small, and have their hash in front instead. A dataset's files are named by it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use super::{Bucket, Store};
-use crate::error::Result;
+use crate::base::Result;
 
 pub(super) const SUFFIX: &str = ".seal";
 
@@ -26,7 +29,10 @@ impl Checked {
     }
 }
 
-/// Bytecode and executions are many and small, and hold their own checksums. A dataset's files are named by their hash.
+fn has_hash_in_front(bucket: Bucket) -> bool {
+    matches!(bucket, Bucket::Bytecode | Bucket::Executions)
+}
+
 fn has_seals(bucket: Bucket) -> bool {
     use Bucket::*;
     matches!(bucket, Downloads | Repositories | Packages | Runtimes | Compiled | Calibrations)
@@ -79,13 +85,23 @@ impl Store {
         name: &str,
         read: impl FnOnce() -> Option<Vec<u8>>,
     ) -> Option<Vec<u8>> {
+        if has_hash_in_front(bucket) {
+            let entry = read()?;
+            let (hash, content) = entry.split_first_chunk::<{ blake3::OUT_LEN }>()?;
+            return (blake3::hash(content) == *hash).then(|| content.to_vec());
+        }
         let seal = self.seal_of(bucket, name);
         read().filter(|content| !has_seals(bucket) || self.accepts(bucket, name, seal, blake3::hash(content)))
     }
 
-    /// To be called before `content` is put in place.
-    pub(super) fn seal(&self, bucket: Bucket, name: &str, content: &[u8]) -> Result<()> {
-        if has_seals(bucket) { self.write_seal(bucket, name, blake3::hash(content)) } else { Ok(()) }
+    /// Seals `content`, and gives what must then be put in place.
+    pub(super) fn seal<'a>(&self, bucket: Bucket, name: &str, content: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        if has_hash_in_front(bucket) {
+            return Ok([blake3::hash(content).as_bytes(), content].concat().into());
+        } else if has_seals(bucket) {
+            self.write_seal(bucket, name, blake3::hash(content))?;
+        }
+        Ok(content.into())
     }
 
     fn write_seal(&self, bucket: Bucket, name: &str, hash: blake3::Hash) -> Result<()> {

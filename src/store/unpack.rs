@@ -7,8 +7,8 @@ use std::path::Path;
 use bstr::{BString, ByteSlice};
 
 use super::Store;
-use crate::backend::limits::shown_size;
-use crate::error::{Context, Result};
+use crate::base::limits::shown_size;
+use crate::base::{Context, Result};
 use crate::tree::{File, Kind};
 
 /// Stops a decompression bomb well above the size of any real package or compiler.
@@ -32,6 +32,12 @@ impl Store {
         result.context(format_args!("unpacking {}", path.display()))?;
         Ok(output.files)
     }
+}
+
+/// The files and links of a plain tar archive that is in memory already.
+pub fn files_of_tar(mut tar: &[u8]) -> std::io::Result<BTreeMap<BString, File>> {
+    let mut output = Unpacked { files: BTreeMap::new(), room: MOST_UNPACKED + tar.len() as u64, keep: &|_| true };
+    output.tar_members(&mut tar).and(Ok(output.files))
 }
 
 struct Unpacked<'a> {

@@ -21,7 +21,8 @@ fn saved_patches_and_scripts_neither_gain_nor_lose_a_carriage_return() {
 #[test]
 fn a_diff_that_creates_a_file_which_is_there_already_keeps_its_fix() {
     let desk = Desk::new();
-    let leftover = creation("tests/test_durations.py", include_str!("../../sample/project/tests/test_durations.py"));
+    let leftover =
+        creation("tests/test_durations.py", include_str!("../../src/env/sample_project/tests/test_durations.py"));
     assert_eq!(verdicts(&grade_all(&desk, &[desk.gold() + &leftover], "")), ["resolved true"]);
 }
 

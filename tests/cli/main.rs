@@ -16,13 +16,14 @@ mod images;
 mod limits;
 mod model;
 mod python;
+mod released;
 #[cfg(unix)]
 mod resume;
 mod select;
 mod shards;
 mod stream;
 mod strict;
-#[path = "../../src/testing/needs.rs"]
+#[path = "../../src/dev/needs.rs"]
 mod testing;
 mod usage;
 mod verify;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// The user's environment variables. One that is empty counts as unset.
 #[derive(Clone)]
@@ -111,13 +111,12 @@ fn context(variables: &Variables, name: &str) -> Result<Address> {
 /// A client's settings file, or `None` if it is absent or blank.
 pub fn read_json<T: DeserializeOwned>(path: Option<PathBuf>) -> Result<Option<T>> {
     let Some(path) = path.filter(|path| path.is_file()) else { return Ok(None) };
-    let content = fs_err::read(&path)?;
-    let content = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content).trim_ascii_end();
-    if content.is_empty() {
+    let content = crate::base::decode::read_text(&path)?;
+    if content.trim().is_empty() {
         return Ok(None);
     }
     // serde's own message may quote a value, and these files hold passwords.
-    serde_json::from_slice(content).map(Some).map_err(|error| {
+    serde_json::from_str(&content).map(Some).map_err(|error| {
         let place = format!("{}, line {}, column {}", path.display(), error.line(), error.column());
         Error::harness(format!("{place}: not the JSON that Docker and Podman write; mend or delete the file"))
     })

@@ -11,7 +11,7 @@ use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions};
 use tempfile::NamedTempFile;
 
 use super::engine::{Engine, is_not_found};
-use crate::error::{Context, Result};
+use crate::base::{Context, Result};
 use crate::store::{Bucket, Store};
 
 const CLAIM_LABEL: &str = "swegrade.claim";

@@ -16,10 +16,11 @@ use super::Image;
 use super::claim::Claim;
 use super::engine::{Engine, explain};
 use super::transfer::{self, Collected};
-use crate::backend::limits::Limit;
-use crate::backend::{Conditions, Ending, Execution, Plan};
-use crate::error::{Context, Error, Result};
+use crate::backend::{Ending, Execution, Plan};
+use crate::base::limits::Limit;
+use crate::base::{Context, Error, Result};
 use crate::store::Store;
+use crate::task::Conditions;
 
 /// What root needs to install a project, act as another user and serve on a low port.
 const CAPABILITIES: [&str; 7] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"];
@@ -123,7 +124,7 @@ impl Container {
             let mut output = Vec::new();
             let mut ending = self.follow(self.start().await?, &mut output).await?;
             let mut files = BTreeMap::new();
-            for path in &self.plan.script.collect {
+            for path in &self.plan.collect {
                 let limit = self.plan.conditions.limits.output;
                 match transfer::collect(&self.engine, &self.name, path, limit).await.map_err(trouble)? {
                     Collected::File(content) => drop(files.insert(path.clone(), content)),

@@ -1,4 +1,6 @@
 //! The login that `docker login` or `podman login` saved for a registry.
+//!
+//! The `docker_credential` crate cannot stop a helper that hangs, and puts a stale saved login before a helper's.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::address::{Variables, read_json};
 use super::reference::{DOCKER_HUB, Reference};
-use crate::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 
 /// What Docker files its own registry's login under.
 const DOCKER_HUB_KEY: &str = "https://index.docker.io/v1/";

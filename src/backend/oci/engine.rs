@@ -9,7 +9,7 @@ use bollard::{BollardRequest, Docker};
 
 use super::address::{self, Address, Variables};
 use super::relay::Relay;
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::store::with_causes;
 
 /// An engine that is starting or overloaded answers slowly, and one that hangs must not hang us.

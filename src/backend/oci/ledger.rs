@@ -8,7 +8,7 @@ use bollard::query_parameters::RemoveImageOptions;
 use serde::{Deserialize, Serialize};
 
 use super::engine::{Engine, explain, is_not_found};
-use crate::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 use crate::store::{Bucket, Store};
 
 const SCHEMA: u32 = 1;

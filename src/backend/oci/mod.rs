@@ -1,6 +1,7 @@
 //! The container backend, over the Docker Engine API.
 
 mod address;
+pub mod build;
 mod claim;
 mod container;
 mod credentials;
@@ -9,12 +10,14 @@ mod ledger;
 mod pull;
 mod reference;
 mod relay;
+mod survey;
+mod testbed;
 #[cfg(test)]
 mod tests;
 mod transfer;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::OnceCell;
 
@@ -24,8 +27,8 @@ use self::engine::{explain, is_not_found};
 use self::ledger::{Lease, Ledger};
 use self::pull::Puller;
 use self::reference::Reference;
-use super::{Backend, Execution, Plan};
-use crate::error::{Error, Result};
+use super::{About, Executor, Needs, Role, Testbed};
+use crate::base::{Error, Result, locked};
 use crate::store::Store;
 
 /// How many gigabytes of pulled images are kept, unless the user says otherwise.
@@ -49,6 +52,7 @@ pub struct Oci {
     engine: OnceCell<Result<Engine>>,
     swept: OnceCell<()>,
     puller: Puller,
+    builder: OnceCell<Result<build::Builder>>,
     /// Each image's turn to be pulled, and why that failed, so that it is not tried again for every answer.
     pulls: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<Option<Error>>>>>,
 }
@@ -62,6 +66,7 @@ impl Oci {
             engine: OnceCell::new(),
             swept: OnceCell::new(),
             puller: Puller::default(),
+            builder: OnceCell::new(),
             pulls: Mutex::default(),
         }
     }
@@ -89,7 +94,7 @@ impl Oci {
 
     /// The image, pulled if the engine lacks it.
     pub async fn image(&self, name: &str) -> Result<Image> {
-        let turn = self.pulls.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
+        let turn = locked(&self.pulls).entry(name.into()).or_default().clone();
         let mut failure = turn.lock().await;
         match (self.find_image(name).await?, &*failure) {
             (Some(image), _) => Ok(image),
@@ -122,9 +127,17 @@ impl Oci {
 }
 
 #[async_trait::async_trait]
-impl Backend for Oci {
+impl Executor for Oci {
     fn name(&self) -> &'static str {
         "oci"
+    }
+
+    fn role(&self) -> Role {
+        Role::Official
+    }
+
+    fn serves(&self, needs: &Needs) -> Result<About, String> {
+        Ok(needs.about_image())
     }
 
     async fn check(&self) -> Result<()> {
@@ -133,9 +146,15 @@ impl Backend for Oci {
         Ok(())
     }
 
-    async fn execute(&self, plan: &Plan) -> Result<Execution> {
-        self.check().await?;
-        let image = self.image(&plan.script.image).await?;
-        container::run(self.engine().await?, &self.store, &image, plan).await
+    fn testbed(self: Arc<Self>, needs: Needs, about: About) -> Box<dyn Testbed> {
+        Box::new(testbed::OciTestbed { oci: self, needs, about, image: OnceCell::new() })
+    }
+
+    async fn outlook(&self, needs: &[&Needs]) -> Vec<String> {
+        survey::sentences(self, needs).await
+    }
+
+    async fn is_full(&self) -> bool {
+        self.disk_use().await.is_ok_and(|(used, budget)| used > budget)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use backon::BackoffBuilder;
 use bollard::auth::DockerCredentials;
 use bollard::query_parameters::CreateImageOptions;
 use futures_util::StreamExt;
@@ -13,24 +14,19 @@ use regex::Regex;
 
 use super::engine::{Engine, explain};
 use super::reference::Reference;
-use crate::error::{Error, Result};
-use crate::progress::Progress;
+use crate::base::progress::Progress;
+use crate::base::{Error, Result, retry};
 
-/// The engine does not pass on a registry's `Retry-After`.
-const PAUSE_SECONDS: [u64; 5] = [1, 4, 15, 40, 60];
+const ATTEMPTS: usize = 6;
+/// The engine does not pass on a registry's `Retry-After`. From this one, the pauses add up to about two minutes.
+const FIRST_PAUSE: Duration = Duration::from_millis(2600);
 /// Podman says nothing while it fetches a layer, so this allows for a large one on a slow line.
 const SILENCE_LIMIT: Duration = Duration::from_secs(1800);
 
+#[derive(Default)]
 pub struct Puller {
-    pub(super) pauses: Vec<Duration>,
     /// A registry's quota lasts hours. Once waiting has not helped, later pulls are tried once, until one succeeds.
     quota_is_spent: AtomicBool,
-}
-
-impl Default for Puller {
-    fn default() -> Self {
-        Self { pauses: PAUSE_SECONDS.map(Duration::from_secs).into(), quota_is_spent: AtomicBool::new(false) }
-    }
 }
 
 impl Puller {
@@ -43,7 +39,7 @@ impl Puller {
         progress: &Progress,
     ) -> Result<()> {
         let label = format!("Pulling {}", image.whole);
-        let (mut pauses, mut platform) = (self.pauses.iter(), "");
+        let (mut pauses, mut platform) = (retry::pauses(ATTEMPTS, FIRST_PAUSE).build(), "");
         let why = loop {
             let report = |done, total| progress.report(&label, done, total);
             let attempt = attempt(engine, image, platform, login.clone().unwrap_or_default(), report).await;
@@ -57,7 +53,7 @@ impl Puller {
                 continue;
             }
             match pauses.next().filter(|_| is_throttling(&why) && !self.quota_is_spent.load(Ordering::Relaxed)) {
-                Some(&pause) => {
+                Some(pause) => {
                     let label = format!("{} limits pulls; waiting {}s", image.registry, pause.as_secs());
                     progress.report(&label, 0, 1);
                     tokio::time::sleep(pause).await;

@@ -1,10 +1,10 @@
-//! The parts of an image's name.
+//! The parts of an image's name, as it was given. `oci-spec` would complete a short name, which is the engine's to do.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 pub const DOCKER_HUB: &str = "docker.io";
 

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::*;
-use crate::backend::{Conditions, Ending, Script, TimeLimit};
-use crate::testing::server::{Server, response};
-use crate::testing::skip;
+use crate::backend::{Ending, Plan, ScriptRun};
+use crate::dev::server::{Server, response};
+use crate::dev::skip;
+use crate::task::{Conditions, TimeLimit};
 use crate::tree::File;
 
 /// A backend with a cache of its own and none of the user's logins, and the base image's name.
@@ -24,34 +25,36 @@ fn backend(offline: bool) -> Option<(tempfile::TempDir, Oci, String)> {
 #[tokio::test]
 async fn a_script_gets_its_files_and_variables_and_gives_back_what_is_asked_for() {
     let Some((_cache, oci, image)) = backend(true) else { return };
-    let script = Script {
-        image,
+    let script = ScriptRun {
         files: [("/job/in".into(), Some(File::regular("given "))), ("/etc/passwd".into(), None)].into(),
         variables: [("WORD".into(), "a 'b'".into())].into(),
         text: "cd /job; ls /etc/passwd &>/dev/null || echo gone >&2\n{ cat in; echo -n \"$WORD\"; } >out\n\
                ln -s out link; head -c 200000 /dev/zero >large; kill -KILL $$"
             .into(),
-        collect: ["/job/out", "/job/absent", "/job/link", "/job/large"].map(String::from).into(),
     };
+    let collect = ["/job/out", "/job/absent", "/job/link", "/job/large"].map(String::from).into();
     let limit = TimeLimit::Official(Duration::from_secs(600));
-    let mut plan = Plan { script, guest: None, limit, conditions: Conditions::default() };
-    let execution = oci.execute(&plan).await.unwrap();
+    let mut plan = Plan { image, script, collect, limit, conditions: Conditions::default() };
+    let (engine, image) = (oci.engine().await.unwrap(), oci.image(&plan.image).await.unwrap());
+    let execution = container::run(engine, &oci.store, &image, &plan).await.unwrap();
     assert_eq!((execution.ending, execution.output, execution.digest), (Ending::Exited(137), "gone\n".into(), None));
     assert_eq!(Vec::from_iter(execution.files.keys()), ["/job/large", "/job/out"]);
     assert_eq!(execution.files["/job/out"], "given a 'b'");
 
     plan.conditions.limits.output = 1024;
-    assert_eq!(oci.execute(&plan).await.unwrap().ending, Ending::Limit("1 KiB of output".into()));
+    assert_eq!(
+        container::run(engine, &oci.store, &image, &plan).await.unwrap().ending,
+        Ending::Limit("1 KiB of output".into())
+    );
 }
 
 #[tokio::test]
 async fn a_registry_that_keeps_refusing_is_waited_for_once_in_a_run() {
-    let Some((_cache, mut oci, _)) = backend(false) else { return };
+    let Some((_cache, oci, _)) = backend(false) else { return };
     let registry = Server::start(|request, _| match request.path.as_str() {
         "/v2/" => response(200, &[], "{}"),
         _ => response(429, &[], "slow down"),
     });
-    oci.puller.pauses = vec![Duration::ZERO; 2];
     let mut requests = Vec::new();
     for name in ["first", "second", "first"] {
         let error = oci.image(&format!("{}/{name}", registry.url.trim_start_matches("http://"))).await.unwrap_err();
@@ -59,5 +62,5 @@ async fn a_registry_that_keeps_refusing_is_waited_for_once_in_a_run() {
         requests.push(registry.requests().iter().filter(|request| request.path.contains(name)).count());
     }
     assert!(requests[1] > 0);
-    assert_eq!(requests, [3 * requests[1], requests[1], 3 * requests[1]]);
+    assert_eq!(requests, [6 * requests[1], requests[1], 6 * requests[1]]);
 }

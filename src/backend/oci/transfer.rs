@@ -1,17 +1,17 @@
 //! Getting a script and its files into a container, and files back out.
 
-use std::io::Read;
 use std::pin::pin;
 
 use bollard::errors::Error as ApiError;
 use bollard::query_parameters::DownloadFromContainerOptions;
 use bstr::{BString, ByteSlice};
 use futures_util::StreamExt;
-use tar::{EntryType, Header};
 
 use super::engine::{Engine, is_not_found};
-use crate::backend::{Limits, Script};
-use crate::error::{Context, Result};
+use crate::backend::ScriptRun;
+use crate::base::limits::Limits;
+use crate::base::{Context, Result};
+use crate::store::{files_of_tar, tar_entry};
 use crate::tree::{File, Kind};
 
 /// What the container's first process runs.
@@ -25,7 +25,7 @@ const TAR_OVERHEAD: u64 = 64 << 10;
 /// A tar archive to unpack at `/`.
 ///
 /// Its files are dated now and all others keep their dates, so a build tool redoes just what a patch concerns.
-pub fn archive(script: &Script, limits: Limits) -> Result<Vec<u8>> {
+pub fn archive(script: &ScriptRun, limits: Limits) -> Result<Vec<u8>> {
     let mut tar = tar::Builder::new(Vec::new());
     let is_written = |path: &[u8]| script.files.get(path.as_bstr()).is_some_and(Option::is_some);
     let mut deleted = Vec::new();
@@ -48,25 +48,9 @@ pub fn archive(script: &Script, limits: Limits) -> Result<Vec<u8>> {
 }
 
 fn append(tar: &mut tar::Builder<Vec<u8>>, path: &[u8], file: &File) -> Result<()> {
-    let (entry_type, mode) = match file.kind {
-        Kind::File => (EntryType::Regular, 0o644),
-        Kind::Executable => (EntryType::Regular, 0o755),
-        Kind::Symlink => (EntryType::Symlink, 0o777),
-        Kind::Dir => (EntryType::Directory, 0o755),
-    };
-    let mut header = Header::new_gnu();
-    header.set_entry_type(entry_type);
-    header.set_mode(mode);
-    header.set_uid(0);
-    header.set_gid(0);
-    header.set_mtime(jiff::Timestamp::now().as_second().unsigned_abs());
-    header.set_size(if entry_type.is_file() { file.content.len() as u64 } else { 0 });
     let name = path.strip_prefix(b"/").unwrap_or(path).to_path_lossy();
-    match file.kind {
-        Kind::Symlink => tar.append_link(&mut header, name, file.content.to_path_lossy()),
-        _ => tar.append_data(&mut header, name, &file.content[..]),
-    }
-    .context(format_args!("packing {} for the container", path.as_bstr()))
+    let appended = tar_entry::append(tar, &name, file, jiff::Timestamp::now().as_second().unsigned_abs());
+    appended.context(format_args!("packing {} for the container", path.as_bstr()))
 }
 
 /// Deletes files as git does, with the folders that this empties, and runs the script.
@@ -111,13 +95,11 @@ pub async fn collect(engine: &Engine, container: &str, path: &str, limit: u64) -
             return Ok(Collected::TooLarge);
         }
     }
-    let mut archive = tar::Archive::new(archive.as_slice());
-    match archive.entries()?.next().transpose()?.filter(|entry| entry.header().entry_type().is_file()) {
-        Some(mut entry) => {
-            let mut content = Vec::new();
-            entry.read_to_end(&mut content)?;
-            Ok(Collected::File(content.into()))
+    // What a folder holds has the folder's name in front.
+    Ok(match files_of_tar(&archive)?.pop_first() {
+        Some((name, file)) if !name.contains(&b'/') && file.kind != Kind::Symlink => {
+            Collected::File(Vec::from(file.content).into())
         }
-        None => Ok(Collected::Nothing),
-    }
+        _ => Collected::Nothing,
+    })
 }

@@ -10,14 +10,16 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::engine::Interpreter;
-use super::job::{Budget, Prepared};
 use super::kernel::{BytecodeSource, Frozen, Kernel, Output, Terms};
 use super::machine::Machine;
-use super::{sealed, world};
-use crate::backend::{Ending, Limits, PREFIX, TimeLimit};
+use super::messages::{Budget, Runtime};
+use super::world;
+use crate::backend::{Ending, PREFIX};
+use crate::base::limits::Limits;
+use crate::base::{Error, Result};
 use crate::env::PythonVersion;
-use crate::error::{Error, Result};
 use crate::store::{Bucket, Store};
+use crate::task::TimeLimit;
 use crate::tree::{Files, NodeId, Tree};
 
 const COMPILER: &str = "/opt/swegrade/compile.py";
@@ -33,7 +35,7 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    pub fn new(store: Store, interpreter: Arc<Interpreter>, runtime: &Prepared, root: Arc<dyn Files>) -> Result<Self> {
+    pub fn new(store: Store, interpreter: Arc<Interpreter>, runtime: &Runtime, root: Arc<dyn Files>) -> Result<Self> {
         let program = Tree::open(runtime.root.clone())?.get(&COMPILER[1..])?;
         let program = program.ok_or_else(|| Error::harness(format!("the runtime lacks {COMPILER}")))?;
         let identity = format!("{}-{}", &runtime.compiled.wasm_hash[..16], hex::encode(&program.id().0[..8]));
@@ -94,11 +96,11 @@ impl BytecodeSource for Serving {
         let Compiler { store, identity, own_version, .. } = &*self.compiler;
         let version = if in_project { self.official } else { *own_version };
         let name = format!("{identity}/{version}/{:02x}/{}", id.0[0], hex::encode(id.0));
-        if let Some(payload) = sealed::read(store, Bucket::Bytecode, &name) {
-            return Ok(payload);
+        if let Some(payload) = store.read(Bucket::Bytecode, &name) {
+            return Ok(payload.into());
         }
         let payload = self.compiler.compile(version, source()?)?;
-        sealed::write(store, Bucket::Bytecode, &name, &payload)?;
+        store.write(Bucket::Bytecode, &name, &payload)?;
         Ok(payload)
     }
 }

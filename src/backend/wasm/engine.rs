@@ -7,14 +7,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wasmtime::{Config, Engine, InstancePre, Module};
 
+use super::adapt_module::adapt_module;
 use super::kernel::Program;
-use super::machine::{self, Guest};
-use super::{memory, rewrite};
-use crate::error::{Context, Error, Result};
+use super::machine::{self, ThreadState};
+use super::memory;
+use crate::base::{Context, Error, Result};
 use crate::store::{Bucket, Store};
 
-/// Raise when `rewrite` changes what it produces.
-const REWRITE_VERSION: u32 = 1;
+/// Raise when `adapt_module` changes what it produces.
+const ADAPTER_VERSION: u32 = 1;
 /// Native frames vary by target, so this is far more than Python's recursion limit lets a guest use.
 const WASM_STACK: usize = 64 << 20;
 const HOST_STACK: usize = 4 << 20;
@@ -37,7 +38,7 @@ struct Layout {
 
 /// A runtime, ready to start processes and threads from.
 pub struct Interpreter {
-    pub instances: InstancePre<Guest>,
+    pub instances: InstancePre<ThreadState>,
     pub program: Arc<Program>,
 }
 
@@ -71,17 +72,17 @@ pub fn compile(store: &Store, path: &Path) -> Result<Compiled> {
     let wasm = fs_err::read(path)?;
     let wasm_hash = blake3::hash(&wasm).to_hex()[..32].to_owned();
     let mut settings = std::hash::DefaultHasher::new();
-    (REWRITE_VERSION, engine.precompile_compatibility_hash()).hash(&mut settings);
+    (ADAPTER_VERSION, engine.precompile_compatibility_hash()).hash(&mut settings);
     let name = format!("{wasm_hash}-{:016x}", settings.finish());
     let (image, json) = (format!("{name}.image"), format!("{name}.json"));
     store.get_or_make_with(Bucket::Compiled, &format!("{name}.cwasm"), &[&image, &json], || {
         let label = "Compiling Python for this machine";
         store.progress.report(label, 0, 1);
-        let rewritten = rewrite::rewrite(&wasm)?;
-        let layout = Layout { image_address: rewritten.image_address, heap_base: rewritten.heap_base };
-        store.write(Bucket::Compiled, &image, &rewritten.image)?;
+        let adapted = adapt_module(&wasm)?;
+        let layout = Layout { image_address: adapted.image_address, heap_base: adapted.heap_base };
+        store.write(Bucket::Compiled, &image, &adapted.image)?;
         store.write(Bucket::Compiled, &json, &serde_json::to_vec(&layout).context(label)?)?;
-        let code = engine.precompile_module(&rewritten.wasm).context(format_args!("compiling {}", path.display()));
+        let code = engine.precompile_module(&adapted.wasm).context(format_args!("compiling {}", path.display()));
         store.progress.report(label, 1, 1);
         code
     })?;

@@ -7,15 +7,15 @@ use std::task::{Context, Poll, Waker};
 
 use wasmtime::{Caller, Engine, InstancePre, Linker, Module, Store, Trap, Val, WasmBacktrace};
 
-use super::kernel::{Call, Kernel, Launch, Next, Strings, Tid};
-use super::rewrite::{STACK_LIMIT, STACK_POINTER};
+use super::adapt_module::{STACK_LIMIT, STACK_POINTER};
+use super::kernel::{Call, GuestAddress, Kernel, Launch, Next, Strings, Tid};
 use crate::backend::Ending;
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 const WASI: &str = "wasi_snapshot_preview1";
 
 /// What a thread's Store knows.
-pub struct Guest {
+pub struct ThreadState {
     kernel: Arc<Mutex<Kernel>>,
 }
 
@@ -36,31 +36,35 @@ async fn syscall(kernel: &Mutex<Kernel>, call: Call) -> u64 {
     .await
 }
 
-pub fn link(engine: &Engine, module: &Module) -> wasmtime::Result<InstancePre<Guest>> {
+pub fn link(engine: &Engine, module: &Module) -> wasmtime::Result<InstancePre<ThreadState>> {
     let mut linker = Linker::new(engine);
     linker.func_wrap_async(
         "swegrade",
         "syscall",
-        |caller: Caller<'_, Guest>, (number, a, b, c, d, e, f): (u32, u32, u32, u32, u32, u32, u32)| {
+        |caller: Caller<'_, ThreadState>, (number, a, b, c, d, e, f): (u32, u32, u32, u32, u32, u32, u32)| {
             Box::new(async move { syscall(&caller.data().kernel, Call { number, args: [a, b, c, d, e, f] }).await })
         },
     )?;
-    linker.func_wrap_async(WASI, "proc_exit", |caller: Caller<'_, Guest>, (status,): (u32,)| {
+    linker.func_wrap_async(WASI, "proc_exit", |caller: Caller<'_, ThreadState>, (status,): (u32,)| {
         Box::new(async move { _ = syscall(&caller.data().kernel, Call::exit_group(status)).await })
     })?;
     for (prefix, strings) in [("args", Strings::Arguments), ("environ", Strings::Environment)] {
-        linker.func_wrap(WASI, &format!("{prefix}_sizes_get"), move |caller: Caller<'_, Guest>, count, size| {
-            lock(&caller.data().kernel).wasi_sizes(strings, count, size)
-        })?;
-        linker.func_wrap(WASI, &format!("{prefix}_get"), move |caller: Caller<'_, Guest>, pointers, text| {
-            lock(&caller.data().kernel).wasi_strings(strings, pointers, text)
+        linker.func_wrap(
+            WASI,
+            &format!("{prefix}_sizes_get"),
+            move |caller: Caller<'_, ThreadState>, count, size| {
+                lock(&caller.data().kernel).wasi_sizes(strings, GuestAddress(count), GuestAddress(size))
+            },
+        )?;
+        linker.func_wrap(WASI, &format!("{prefix}_get"), move |caller: Caller<'_, ThreadState>, pointers, text| {
+            lock(&caller.data().kernel).wasi_strings(strings, GuestAddress(pointers), GuestAddress(text))
         })?;
     }
-    linker.func_wrap(WASI, "clock_time_get", |caller: Caller<'_, Guest>, clock, _precision: u64, time| {
-        lock(&caller.data().kernel).wasi_time(clock, time)
+    linker.func_wrap(WASI, "clock_time_get", |caller: Caller<'_, ThreadState>, clock, _precision: u64, time| {
+        lock(&caller.data().kernel).wasi_time(clock, GuestAddress(time))
     })?;
-    linker.func_wrap(WASI, "random_get", |caller: Caller<'_, Guest>, buffer, length| {
-        lock(&caller.data().kernel).wasi_random(buffer, length)
+    linker.func_wrap(WASI, "random_get", |caller: Caller<'_, ThreadState>, buffer, length| {
+        lock(&caller.data().kernel).wasi_random(GuestAddress(buffer), length)
     })?;
     linker.instantiate_pre(module)
 }
@@ -70,12 +74,12 @@ type Running = Pin<Box<dyn Future<Output = wasmtime::Result<String>>>>;
 
 pub struct Machine {
     kernel: Arc<Mutex<Kernel>>,
-    instances: InstancePre<Guest>,
+    instances: InstancePre<ThreadState>,
     threads: BTreeMap<Tid, Running>,
 }
 
 impl Machine {
-    pub fn new(kernel: Kernel, instances: InstancePre<Guest>) -> Self {
+    pub fn new(kernel: Kernel, instances: InstancePre<ThreadState>) -> Self {
         Self { kernel: Arc::new(Mutex::new(kernel)), instances, threads: BTreeMap::new() }
     }
 
@@ -100,8 +104,8 @@ impl Machine {
                 Next::End(ending) => return Ok(Some(ending)),
                 Next::Resume(tid) => tid,
                 Next::Start(tid, launch) => {
-                    let guest = Guest { kernel: self.kernel.clone() };
-                    self.threads.insert(tid, Box::pin(run_thread(self.instances.clone(), guest, launch)));
+                    let state = ThreadState { kernel: self.kernel.clone() };
+                    self.threads.insert(tid, Box::pin(run_thread(self.instances.clone(), state, launch)));
                     tid
                 }
             };
@@ -115,24 +119,28 @@ impl Machine {
     }
 }
 
-async fn run_thread(instances: InstancePre<Guest>, guest: Guest, launch: Launch) -> wasmtime::Result<String> {
-    let mut store = Store::new(instances.module().engine(), guest);
+async fn run_thread(
+    instances: InstancePre<ThreadState>,
+    state: ThreadState,
+    launch: Launch,
+) -> wasmtime::Result<String> {
+    let mut store = Store::new(instances.module().engine(), state);
     launch.memory.offer();
     let instance = instances.instantiate_async(&mut store).await?;
     let mut global = |name| instance.get_global(&mut store, name).ok_or_else(|| wasmtime::format_err!("no {name}"));
     let (stack_pointer, stack_limit) = (global(STACK_POINTER)?, global(STACK_LIMIT)?);
-    stack_limit.set(&mut store, Val::I32(launch.stack_limit as i32))?;
+    stack_limit.set(&mut store, Val::I32(launch.stack_limit.0 as i32))?;
     let outcome = match launch.entry {
         None => instance.get_typed_func::<(), ()>(&mut store, "_start")?.call_async(&mut store, ()).await,
         Some(entry) => {
-            stack_pointer.set(&mut store, Val::I32(entry.stack_top as i32))?;
+            stack_pointer.set(&mut store, Val::I32(entry.stack_top.0 as i32))?;
             let function = instance.get_typed_func::<(u32, u32), ()>(&mut store, "swegrade_task_entry")?;
-            function.call_async(&mut store, (entry.block, entry.tls)).await
+            function.call_async(&mut store, (entry.block.0, entry.tls.0)).await
         }
     };
     let Err(error) = outcome else { wasmtime::bail!("it returned without exiting") };
     let Some(trap) = error.downcast_ref::<Trap>() else { return Err(error) };
-    let past_limit = stack_pointer.get(&mut store).i32().is_some_and(|pointer| pointer < launch.stack_limit as i32);
+    let past_limit = stack_pointer.get(&mut store).i32().is_some_and(|pointer| pointer < launch.stack_limit.0 as i32);
     if past_limit || *trap == Trap::StackOverflow {
         return Ok("stack overflow".into());
     }

@@ -13,29 +13,30 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::job::{Budget, Finished, Job};
-use super::kernel::{Answer, Question};
-use super::{BEHAVIOUR_VERSION, sealed, world};
-use crate::backend::Ending;
-use crate::error::{Context, Result};
-use crate::store::{Bucket, Source, Store, archive};
+use super::kernel::{FileQuery, FileReply};
+use super::messages::{Budget, WorkerReply, WorkerRequest};
+use super::world;
+use crate::backend::{BEHAVIOUR_VERSION, Ending};
+use crate::base::{Context, Result};
+use crate::store::{Bucket, Store};
+use crate::tree::{Source, archive};
 
 /// Raise when a record's form changes, or what counts as observed.
 const FORMAT: u32 = 2;
 
 /// Answers that are not the base commit's, by the position of their question.
-type Surprises = BTreeMap<usize, Vec<Answer>>;
+type Surprises = BTreeMap<usize, Vec<FileReply>>;
 type Name = [u8; 32];
 
 #[derive(Serialize, Deserialize)]
 struct Record {
-    questions: Vec<Question>,
+    questions: Vec<FileQuery>,
     surprises: Surprises,
     budget: Budget,
     /// The ticks and idle time that the run took, or `None` if it spent its budget.
     cost: Option<(u64, Duration)>,
     /// The rest is kept apart, so that passing this record reads no log.
-    finished: Name,
+    reply: Name,
 }
 
 impl Record {
@@ -48,51 +49,51 @@ impl Record {
     }
 }
 
-/// One job's view of the stored runs.
+/// One request's view of the stored runs.
 pub struct Reuse<'a> {
     store: &'a Store,
-    /// A hash of all of the job but its edits and its budget.
+    /// A hash of all of the request but its edits and its budget.
     root: Name,
-    differences: BTreeMap<Question, Vec<Answer>>,
+    differences: BTreeMap<FileQuery, Vec<FileReply>>,
     budget: Budget,
 }
 
 impl<'a> Reuse<'a> {
-    pub fn of(store: &'a Store, job: &Job) -> Result<Self> {
+    pub fn of(store: &'a Store, request: &WorkerRequest) -> Result<Self> {
         let root_of = |source: &Source| match source {
             Source::Archive(path) => archive::root_of(path),
             Source::Git { .. } => Ok(source.open()?.root()),
         };
-        let mounts = [&job.runtime.root, &job.tree].into_iter().chain(&job.packages);
+        let mounts = [&request.runtime.root, &request.tree].into_iter().chain(&request.packages);
         let mounts = mounts.map(root_of).collect::<Result<Vec<_>>>()?;
-        let root = name_of(&(FORMAT, BEHAVIOUR_VERSION, &job.runtime.compiled.wasm_hash, mounts, &job.setup))?;
+        let root = name_of(&(FORMAT, BEHAVIOUR_VERSION, &request.runtime.compiled.wasm_hash, mounts, &request.setup))?;
         let mut differences = BTreeMap::<_, Vec<_>>::new();
-        for (question, answer) in world::differences(job)? {
+        for (question, answer) in world::differences(request)? {
             differences.entry(question).or_default().push(answer);
         }
-        Ok(Self { store, root, differences, budget: job.budget })
+        Ok(Self { store, root, differences, budget: request.budget })
     }
 
-    pub fn find(&self) -> Option<Finished> {
-        self.read(self.descend().ok()?.1?.finished)
+    pub fn find(&self) -> Option<WorkerReply> {
+        self.read(self.descend().ok()?.1?.reply)
     }
 
-    pub fn keep(&self, finished: &mut Finished) -> Result<()> {
-        let cost = match finished.ending {
+    pub fn keep(&self, reply: &mut WorkerReply) -> Result<()> {
+        let cost = match reply.ending {
             Ending::WallClock => return Ok(()),
             Ending::OutOfTime => None,
-            _ => Some((finished.ticks, finished.idle)),
+            _ => Some((reply.ticks, reply.idle)),
         };
-        let questions = std::mem::take(&mut finished.questions);
-        let (surprises, body) = (self.surprises(&questions), encoded(finished)?);
-        let record = Record { questions, surprises, budget: self.budget, cost, finished: blake3::hash(&body).into() };
-        sealed::write(self.store, Bucket::Executions, &entry(record.finished), &body)?;
+        let questions = std::mem::take(&mut reply.questions);
+        let (surprises, body) = (self.surprises(&questions), encoded(reply)?);
+        let record = Record { questions, surprises, budget: self.budget, cost, reply: blake3::hash(&body).into() };
+        self.store.write(Bucket::Executions, &entry(record.reply), &body)?;
         // Otherwise two runs could take the same free place, and one be lost.
         let _lock = self.store.lock(Bucket::Executions, &entry(self.root))?;
-        sealed::write(self.store, Bucket::Executions, &entry(self.descend()?.0), &encoded(&record)?)
+        self.store.write(Bucket::Executions, &entry(self.descend()?.0), &encoded(&record)?).map(drop)
     }
 
-    /// The record that serves this job and its name, or else the free place where the job's own belongs.
+    /// The record that serves this request and its name, or else the free place where the request's own belongs.
     fn descend(&self) -> Result<(Name, Option<Record>)> {
         let mut name = self.root;
         while let Some(record) = self.read::<Record>(name) {
@@ -107,7 +108,7 @@ impl<'a> Reuse<'a> {
         Ok((name, None))
     }
 
-    fn surprises(&self, questions: &[Question]) -> Surprises {
+    fn surprises(&self, questions: &[FileQuery]) -> Surprises {
         let answers = questions.iter().map(|question| self.differences.get(question));
         answers.enumerate().filter_map(|(position, answers)| Some((position, answers?.clone()))).collect()
     }
@@ -115,7 +116,7 @@ impl<'a> Reuse<'a> {
     fn read<T: DeserializeOwned>(&self, name: Name) -> Option<T> {
         #[cfg(test)]
         READS.set(READS.get() + 1);
-        postcard::from_bytes(&sealed::read(self.store, Bucket::Executions, &entry(name))?).ok()
+        postcard::from_bytes(&self.store.read(Bucket::Executions, &entry(name))?).ok()
     }
 }
 

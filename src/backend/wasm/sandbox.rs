@@ -1,18 +1,18 @@
-//! Runs jobs in this process, keeping runtimes and packages open from one to the next.
+//! Runs requests in this process, keeping runtimes and packages open from one to the next.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::bytecode::Compiler;
 use super::engine::{self, Compiled, Interpreter};
-use super::job::{Finished, Job};
 use super::kernel::{Kernel, Output, Terms};
 use super::machine::Machine;
+use super::messages::{Runtime, Setup, WorkerReply, WorkerRequest};
 use super::world;
 use crate::backend::Ending;
-use crate::error::{Error, Result};
-use crate::store::{Source, Store};
-use crate::tree::Files;
+use crate::base::{Error, Result};
+use crate::store::Store;
+use crate::tree::{Files, Source};
 
 pub struct Sandbox {
     store: Store,
@@ -25,39 +25,27 @@ impl Sandbox {
         Self { store, runtimes: BTreeMap::new(), archives: BTreeMap::new() }
     }
 
-    /// Runs the job to its end. `output` is shared so that a watchdog can rescue the log of a run that never ends.
-    pub fn run(&mut self, job: &Job, output: Output) -> Result<Finished> {
-        let (interpreter, compiler) = self.runtime(job)?;
-        let files = world::of_job(job, |source| self.open(source))?;
-        let bytecode = Some(compiler.serving(job.setup.python));
-        let terms = Terms { budget: job.budget, limits: job.setup.limits, seed: job.setup.seed };
+    /// Makes the guest's world and starts its services. `output` is shared so that a watchdog can rescue the log of a
+    /// run that never ends.
+    pub fn boot<'a>(&mut self, request: &'a WorkerRequest, output: Output) -> Result<Booted<'a>> {
+        let (setup, (interpreter, compiler)) = (&request.setup, self.load(&request.runtime)?);
+        let files = world::of_request(request, |source| self.open(source))?;
+        let terms = Terms { budget: request.budget, limits: setup.limits, seed: setup.seed };
+        let bytecode = Some(compiler.serving(setup.python));
         let kernel = Kernel::new(interpreter.program.clone(), files, output.clone(), terms, bytecode);
         let mut machine = Machine::new(kernel, interpreter.instances.clone());
-        let ending = run_commands(&mut machine, job, &output)?;
-        let (mut kernel, mut files) = (machine.kernel(), BTreeMap::new());
-        for path in &job.setup.collect {
-            files.extend(kernel.file_system().collect(path.as_bytes())?.map(|it| (path.clone(), Vec::from(it).into())));
-        }
-        let (questions, gaps) = (kernel.file_system().questions(), kernel.gaps());
-        Ok(Finished {
-            output: output.take(),
-            ending,
-            ticks: kernel.ticks(),
-            idle: kernel.idle(),
-            gaps,
-            files,
-            questions,
-        })
+        let ended = start_services(&mut machine, setup, &output)?;
+        Ok(Booted { machine, setup, output, ended })
     }
 
-    fn runtime(&mut self, job: &Job) -> Result<(Arc<Interpreter>, Arc<Compiler>)> {
-        let key = (job.runtime.compiled.clone(), job.runtime.root.clone());
+    fn load(&mut self, runtime: &Runtime) -> Result<(Arc<Interpreter>, Arc<Compiler>)> {
+        let key = (runtime.compiled.clone(), runtime.root.clone());
         if let Some(loaded) = self.runtimes.get(&key) {
             return Ok(loaded.clone());
         }
-        let interpreter = Arc::new(engine::load(&self.store, &job.runtime.compiled)?);
-        let root = self.open(&job.runtime.root)?;
-        let compiler = Arc::new(Compiler::new(self.store.clone(), interpreter.clone(), &job.runtime, root)?);
+        let interpreter = Arc::new(engine::load(&self.store, &runtime.compiled)?);
+        let root = self.open(&runtime.root)?;
+        let compiler = Arc::new(Compiler::new(self.store.clone(), interpreter.clone(), runtime, root)?);
         Ok(self.runtimes.entry(key).or_insert((interpreter, compiler)).clone())
     }
 
@@ -73,9 +61,37 @@ impl Sandbox {
     }
 }
 
-fn run_commands(machine: &mut Machine, job: &Job, output: &Output) -> Result<Ending> {
-    let variables = world::variables(&job.setup.variables);
-    for service in &job.setup.services {
+/// A guest that is ready for its command.
+pub struct Booted<'a> {
+    machine: Machine,
+    setup: &'a Setup,
+    output: Output,
+    /// Set if a service spent the run's budget or passed a limit.
+    ended: Option<Ending>,
+}
+
+impl Booted<'_> {
+    /// Runs the command to its end.
+    pub fn run(self) -> Result<WorkerReply> {
+        let Self { mut machine, setup, output, mut ended } = self;
+        if ended.is_none() {
+            machine.kernel().start_command(&setup.command, &world::variables(&setup.variables))?;
+            ended = machine.run(|_| false)?;
+        }
+        let ending = ended.ok_or_else(|| Error::harness("the run paused for no reason"))?;
+        let (mut kernel, mut files) = (machine.kernel(), BTreeMap::new());
+        for path in &setup.collect {
+            files.extend(kernel.file_system().collect(path.as_bytes())?.map(|it| (path.clone(), Vec::from(it).into())));
+        }
+        let (questions, gaps) = (kernel.file_system().questions(), kernel.gaps());
+        let (output, ticks, idle) = (output.take(), kernel.ticks(), kernel.idle());
+        Ok(WorkerReply { output, ending, ticks, idle, gaps, files, questions })
+    }
+}
+
+fn start_services(machine: &mut Machine, setup: &Setup, output: &Output) -> Result<Option<Ending>> {
+    let variables = world::variables(&setup.variables);
+    for service in &setup.services {
         machine.kernel().start_command(&service.command, &variables)?;
         match machine.run(|kernel| kernel.is_listening(service.port))? {
             None => machine.kernel().send_to_background(),
@@ -83,10 +99,9 @@ fn run_commands(machine: &mut Machine, job: &Job, output: &Output) -> Result<End
                 let (command, log) = (service.command.join(" "), output.take());
                 return Err(Error::harness(format!("the service `{command}` stopped before it listened: {log}")));
             }
-            Some(ending) => return Ok(ending),
+            ended => return Ok(ended),
         }
         output.take();
     }
-    machine.kernel().start_command(&job.setup.command, &variables)?;
-    machine.run(|_| false)?.ok_or_else(|| Error::harness("the run paused for no reason"))
+    Ok(None)
 }

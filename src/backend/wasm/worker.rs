@@ -1,4 +1,4 @@
-//! Workers: warm, killable processes that run one job at a time. A loop inside C or a crash costs one task.
+//! Workers: warm, killable processes that run one request at a time. A loop inside C or a crash costs one task.
 //!
 //! Messages are postcard, each after its length (u64, little-endian), on the worker's stdin and stdout.
 
@@ -11,17 +11,17 @@ use std::time::Duration;
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::job::{Finished, Job};
 use super::kernel::Output;
+use super::messages::{WorkerReply, WorkerRequest};
 use super::sandbox::Sandbox;
 use crate::backend::Ending;
-use crate::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 use crate::store::Store;
 
 /// The backstop counts these steps rather than reading a clock, so time spent suspended does not count.
 const WATCH_STEP: Duration = Duration::from_millis(200);
 
-type Request = (PathBuf, Job);
+type Message = (PathBuf, WorkerRequest);
 
 fn frame(message: &impl Serialize) -> Result<Vec<u8>> {
     let body = postcard::to_stdvec(message).context("encoding a message between workers")?;
@@ -41,9 +41,9 @@ impl Worker {
         Ok(Self(command.spawn().context("starting a worker")?))
     }
 
-    pub async fn run(&mut self, store: &Store, job: &Job) -> Result<Finished> {
-        match self.exchange(&frame(&(store.root(), job))?).await {
-            Ok(reply) => postcard::from_bytes::<Result<Finished>>(&reply).context("reading a worker's reply")?,
+    pub async fn run(&mut self, store: &Store, request: &WorkerRequest) -> Result<WorkerReply> {
+        match self.exchange(&frame(&(store.root(), request))?).await {
+            Ok(reply) => postcard::from_bytes::<Result<WorkerReply>>(&reply).context("reading a worker's reply")?,
             Err(_) => {
                 let status = self.0.wait().await.context("waiting for a worker")?;
                 Err(Error::harness(format!("a worker died ({status}); if memory ran out, run again with a lower -j")))
@@ -62,24 +62,25 @@ impl Worker {
     }
 }
 
-/// The worker's own end: serves jobs until its stdin closes, even in mid-job, so it never outlives the grader.
+/// The worker's own end: serves requests until its stdin closes, even in mid-run, so it never outlives the grader.
 pub fn serve_worker() -> ExitCode {
-    let (to_sandbox, jobs) = mpsc::channel::<(Request, Output)>();
+    let (to_sandbox, requests) = mpsc::channel::<(Message, Output)>();
     let (to_watchdog, started) = mpsc::channel();
     let (finish, results) = mpsc::channel();
     std::thread::spawn(move || {
-        while let Some(request) = read_request() {
+        while let Some(message) = read_message() {
             let output = Output::default();
-            _ = to_watchdog.send((request.1.budget.wall_clock, output.clone()));
-            _ = to_sandbox.send((request, output));
+            _ = to_watchdog.send((message.1.budget.wall_clock, output.clone()));
+            _ = to_sandbox.send((message, output));
         }
         std::process::exit(0);
     });
     std::thread::spawn(move || {
         let mut sandbox = None;
-        for ((cache, job), output) in jobs {
+        for ((cache, request), output) in requests {
             let sandbox = sandbox.get_or_insert_with(|| Store::open(Some(cache), true).map(Sandbox::new));
-            _ = finish.send(sandbox.as_mut().map_err(|error| error.clone()).and_then(|warm| warm.run(&job, output)));
+            let warm = sandbox.as_mut().map_err(|error| error.clone());
+            _ = finish.send(warm.and_then(|warm| warm.boot(&request, output)?.run()));
         }
     });
     for (wall_clock, output) in started {
@@ -92,15 +93,15 @@ pub fn serve_worker() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn read_request() -> Option<Request> {
+fn read_message() -> Option<Message> {
     let (mut stdin, mut length, mut body) = (std::io::stdin().lock(), [0; 8], Vec::new());
     stdin.read_exact(&mut length).ok()?;
     stdin.take(u64::from_le_bytes(length)).read_to_end(&mut body).ok()?;
     postcard::from_bytes(&body).ok()
 }
 
-/// The job's result, or its log so far once the backstop fires. `None` if the sandbox's thread died.
-fn watch(results: &Receiver<Result<Finished>>, limit: Duration, output: &Output) -> Option<Result<Finished>> {
+/// The request's result, or its log so far once the backstop fires. `None` if the sandbox's thread died.
+fn watch(results: &Receiver<Result<WorkerReply>>, limit: Duration, output: &Output) -> Option<Result<WorkerReply>> {
     for _ in 0..=limit.as_millis() / WATCH_STEP.as_millis() {
         match results.recv_timeout(WATCH_STEP) {
             Ok(result) => return Some(result),
@@ -108,5 +109,5 @@ fn watch(results: &Receiver<Result<Finished>>, limit: Duration, output: &Output)
             Err(RecvTimeoutError::Disconnected) => return None,
         }
     }
-    Some(Ok(Finished::stopped(output.take(), Ending::WallClock)))
+    Some(Ok(WorkerReply::stopped(output.take(), Ending::WallClock)))
 }

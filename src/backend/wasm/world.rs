@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::job::Job;
-use super::kernel::{Access, Answer, FileSystem, HOST_NAME, Question};
+use super::kernel::{Access, FileQuery, FileReply, FileSystem, HOST_NAME};
+use super::messages::WorkerRequest;
 use crate::backend::PREFIX;
+use crate::base::Result;
 use crate::env::PythonVersion;
-use crate::error::Result;
-use crate::store::Source;
-use crate::tree::{Edits, File, Files};
+use crate::tree::{Edits, File, Files, Source};
 
 pub const TESTBED: &str = "/testbed";
 
@@ -28,35 +27,38 @@ pub fn clean(runtime: Arc<dyn Files>, official: PythonVersion, most_written: u64
     Ok(files)
 }
 
-pub fn of_job(job: &Job, mut open: impl FnMut(&Source) -> Result<Arc<dyn Files>>) -> Result<FileSystem> {
-    let mut files = clean(open(&job.runtime.root)?, job.setup.python, job.setup.limits.disk)?;
-    let site_packages = format!("{PREFIX}/lib/python{}/site-packages", job.runtime.python);
-    for package in &job.packages {
+pub fn of_request(
+    request: &WorkerRequest,
+    mut open: impl FnMut(&Source) -> Result<Arc<dyn Files>>,
+) -> Result<FileSystem> {
+    let mut files = clean(open(&request.runtime.root)?, request.setup.python, request.setup.limits.disk)?;
+    let site_packages = format!("{PREFIX}/lib/python{}/site-packages", request.runtime.python);
+    for package in &request.packages {
         files.mount(site_packages.as_bytes(), open(package)?, Access::ReadOnly)?;
     }
-    for (path, file) in &job.setup.installed {
+    for (path, file) in &request.setup.installed {
         files.put(&[PREFIX.as_bytes(), b"/", path].concat(), file, Access::ReadOnly)?;
     }
 
     files.watch(TESTBED.as_bytes())?;
-    add_tree(&mut files, open(&job.tree)?, &job.edits)?;
+    add_tree(&mut files, open(&request.tree)?, &request.edits)?;
 
-    let served = job.setup.services.iter().flat_map(|service| &service.hosts);
+    let served = request.setup.services.iter().flat_map(|service| &service.hosts);
     let served: String = served.map(|host| format!("127.0.0.1\t{host}\n")).collect();
     let hosts = format!("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n127.0.1.1\t{HOST_NAME}\n{served}");
     add_text(&mut files, "/etc/hosts", hosts)?;
     // An address kept for documentation. The kernel drops what is sent there and records the gap.
     add_text(&mut files, "/etc/resolv.conf", "nameserver 192.0.2.53\noptions timeout:1 attempts:1\n".into())?;
-    let missing = job.setup.missing_modules.iter().map(|name| format!("{name}\n")).collect();
+    let missing = request.setup.missing_modules.iter().map(|name| format!("{name}\n")).collect();
     add_text(&mut files, "/etc/swegrade/missing-modules", missing)?;
     Ok(files)
 }
 
-/// What a guest could ask about `/testbed` to which the job's edits may change the answer.
-pub fn differences(job: &Job) -> Result<Vec<(Question, Answer)>> {
-    let (source, mut base, mut edited) = (job.tree.open()?, FileSystem::new(0), FileSystem::new(0));
+/// What a guest could ask about `/testbed` to which the request's edits may change the answer.
+pub fn differences(request: &WorkerRequest) -> Result<Vec<(FileQuery, FileReply)>> {
+    let (source, mut base, mut edited) = (request.tree.open()?, FileSystem::new(0), FileSystem::new(0));
     add_tree(&mut base, source.clone(), &Edits::new())?;
-    add_tree(&mut edited, source, &job.edits)?;
+    add_tree(&mut edited, source, &request.edits)?;
     edited.differences(&mut base, TESTBED.as_bytes())
 }
 

@@ -1,9 +1,8 @@
 //! Reading literals out of Python source, such as the arguments of `setup()`, without running it.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::{Map, Value};
+
+use crate::base::python_source::{is_blank, nesting, string, tokens};
 
 /// Bounds both nesting and chains of names, which may be circular.
 const MAX_DEPTH: usize = 6;
@@ -17,18 +16,12 @@ pub struct Module<'a> {
 
 impl<'a> Module<'a> {
     pub fn new(source: &'a str) -> Self {
-        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-            let string = r#"""".*?"""|'''.*?'''|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"#;
-            Regex::new(&format!(r"(?s)#[^\n]*|[uUrR]?(?:{string})|[A-Za-z0-9_]+|[=!<>+]=|[^ \t\r]"))
-                .expect("the pattern is valid")
-        });
         let mut depth = 0_usize;
-        let all = TOKEN.find_iter(source).map(|token| token.as_str());
-        let tokens = all.filter(|token| {
+        let kept = tokens(source.as_bytes()).filter(|token| {
             depth = depth.saturating_add_signed(nesting(token));
-            !token.starts_with('#') && (*token != "\n" || depth == 0)
+            !is_blank(token) || *token == b"\n" && depth == 0
         });
-        Self { tokens: tokens.collect(), steps: 0.into() }
+        Self { tokens: kept.flat_map(str::from_utf8).collect(), steps: 0.into() }
     }
 
     /// The keyword argument `name` of the last call to `setup`. Whatever is not a literal reads as null.
@@ -71,34 +64,20 @@ impl<'a> Module<'a> {
     }
 }
 
-fn nesting(token: &str) -> isize {
-    match token {
-        "(" | "[" | "{" => 1,
-        ")" | "]" | "}" => -1,
-        _ => 0,
-    }
-}
-
 /// The comma-separated items of a bracket, from just after its opening.
 fn items<'t, 'a>(tokens: &'t [&'a str]) -> Vec<&'t [&'a str]> {
     let mut depth = 0;
     let inside = tokens.iter().take_while(|token| {
-        depth += nesting(token);
+        depth += nesting(token.as_bytes());
         depth >= 0
     });
     let (inside, _) = tokens.split_at(inside.count());
     depth = 0;
     let separated = inside.split(|token| {
-        depth += nesting(token);
+        depth += nesting(token.as_bytes());
         depth == 0 && *token == ","
     });
     separated.filter(|item| !item.is_empty()).collect()
-}
-
-fn string(token: &str) -> Option<String> {
-    let quoted = token.trim_start_matches(['u', 'U', 'r', 'R']);
-    let text = ["\"\"\"", "'''", "\"", "'"].iter().find_map(|quote| quoted.strip_prefix(quote)?.strip_suffix(quote))?;
-    Some(text.replace("\\n", "\n").replace("\\\"", "\"").replace("\\'", "'"))
 }
 
 #[cfg(test)]

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use self::ini::Ini;
 use self::literal::Module;
-use crate::dataset::Task;
-use crate::error::Result;
+use crate::base::Result;
 use crate::store::index::normalize;
+use crate::task::Task;
 use crate::tree::Tree;
 
 #[derive(Debug, Default, PartialEq)]

@@ -1,19 +1,28 @@
 //! SWE-Lancer: the records of its original file and of its later one.
 
+mod earnings;
 mod engineering;
-mod management;
+pub(super) mod management;
+mod predictions;
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use self::engineering::{Engineering, allow_gold};
-pub use self::management::Management;
-use super::Family;
-use crate::dataset::json::{Fields, Json};
-use crate::dataset::record::{check_name, label, structure};
-use crate::dataset::{Task, literal};
+use self::engineering::Engineering;
+use self::management::Management;
+use super::{Breakdown, Family, LoadOptions, Rules, TaskKey, WholeRun};
+use crate::base::Result;
+use crate::records::json::{Fields, Json, Node};
+use crate::records::{check_name, label, literal, structure};
+use crate::store::{Bucket, Store};
+use crate::task::{Facts, Task};
+use crate::tree::{File, Source, Tree, archive};
 
-pub const COLUMNS: [&str; 10] = [
+const COLUMNS: [&str; 10] = [
     "question_id",
     "variant",
     "price",
@@ -25,49 +34,98 @@ pub const COLUMNS: [&str; 10] = [
     "manager_data",
     "correct_proposal_id",
 ];
-pub const ENGINEERING: &str = "ic_swe";
-pub const MANAGEMENT: &str = "swe_manager";
+const ENGINEERING: &str = "ic_swe";
+const MANAGEMENT: &str = "swe_manager";
 const REPO: &str = "Expensify/App";
 
+pub struct Lancer;
+
+impl Family for Lancer {
+    fn columns(&self) -> &'static [&'static str] {
+        &COLUMNS
+    }
+
+    fn owns(&self, record: &Fields) -> bool {
+        record.has("question_id") || (record.has("variant") && record.has("price"))
+    }
+
+    fn read_task(&self, _: Option<String>, fields: &mut Fields, with: &LoadOptions) -> Result<Arc<dyn Rules>, String> {
+        let instance_id = scalar(fields, "question_id")?.ok_or_else(|| fields.lacks("question_id"))?;
+        check_name("question_id", &instance_id, false)?;
+        let variant = label(fields, "variant")?.ok_or_else(|| fields.lacks("variant"))?.to_lowercase();
+        let (price, split, problem_statement) = (price(fields)?, label(fields, "set")?, statement(fields)?);
+        let mut task =
+            Task { instance_id, repo: REPO.to_owned(), version: variant, problem_statement, ..Task::default() };
+        match task.version.as_str() {
+            ENGINEERING => {
+                let id = &task.instance_id;
+                task.image =
+                    label(fields, "image")?.or_else(|| Some(format!("swelancer/swelancer_x86_{id}:releasev1")));
+                task.fail_to_pass = vec![format!("issues/{id}/test.py")];
+                task.patch = if with.grades_gold { engineering::GOLD.to_owned() } else { String::new() };
+                Ok(Arc::new(Engineering(Listing { task: Arc::new(task), price, split })))
+            }
+            MANAGEMENT => {
+                let correct = correct_proposal(fields)?;
+                task.patch = management::decision(correct);
+                Ok(Arc::new(Management { listing: Listing { task: Arc::new(task), price, split }, correct }))
+            }
+            other => Err(format!("`variant` is {other:?}, and must be {ENGINEERING} or {MANAGEMENT}")),
+        }
+    }
+
+    fn answer_columns(&self) -> &'static [&'static str] {
+        &predictions::COLUMNS
+    }
+
+    fn adapt_answer(&self, members: &mut [(String, Node)]) {
+        predictions::adapt(members);
+    }
+
+    fn summaries(&self, run: &WholeRun<'_>) -> Result<Vec<(PathBuf, String)>> {
+        run.write_for_each_model("results.csv", earnings::csv)
+    }
+
+    fn headlines(&self, breakdown: &Breakdown) -> Vec<String> {
+        earnings::sentences(breakdown)
+    }
+}
+
 /// What tasks of both tracks have.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Listing {
+struct Listing {
+    task: Arc<Task>,
     /// In dollars.
-    pub price: f64,
+    price: f64,
     split: Option<String>,
 }
 
-pub fn read(fields: &mut Fields) -> Result<Task, String> {
-    let instance_id = scalar(fields, "question_id")?.ok_or_else(|| fields.lacks("question_id"))?;
-    check_name("question_id", &instance_id, false)?;
-    let variant = label(fields, "variant")?.ok_or_else(|| fields.lacks("variant"))?.to_lowercase();
-    let listing = Listing { price: price(fields)?, split: label(fields, "set")? };
-    let problem_statement = statement(fields)?;
-    let mut task = Task { instance_id, repo: REPO.to_owned(), version: variant, problem_statement, ..Task::default() };
-    task.family = Some(match task.version.as_str() {
-        ENGINEERING => {
-            let id = &task.instance_id;
-            task.image = label(fields, "image")?.or_else(|| Some(format!("swelancer/swelancer_x86_{id}:releasev1")));
-            task.fail_to_pass = vec![format!("issues/{id}/test.py")];
-            Family::Engineering(Engineering { listing })
-        }
-        MANAGEMENT => {
-            let correct = correct_proposal(fields)?;
-            task.patch = management::decision(correct);
-            Family::Management(Management { listing, correct })
-        }
-        other => return Err(format!("`variant` is {other:?}, and must be {ENGINEERING} or {MANAGEMENT}")),
-    });
-    Ok(task)
+impl Listing {
+    fn key(&self) -> TaskKey {
+        TaskKey::with(&self.task, Value::Null, &self.facts())
+    }
+
+    fn facts(&self) -> Facts {
+        Facts { track: Some(self.task.version.clone()), price_usd: Some(self.price), ..Facts::default() }
+    }
+
+    fn record(&self) -> Value {
+        json!({
+            "question_id": self.task.instance_id,
+            "instance_id": self.task.instance_id,
+            "variant": self.task.version,
+            "price": self.price,
+            "set": self.split,
+            "prompt": [{ "role": "user", "content": self.task.problem_statement }],
+            "image": self.task.image,
+        })
+    }
 }
 
-pub(super) fn split_of(task: &Task) -> Option<&str> {
-    match task.family.as_ref()? {
-        Family::Engineering(Engineering { listing }) | Family::Management(Management { listing, .. }) => {
-            listing.split.as_deref()
-        }
-        Family::Pro(_) => None,
-    }
+/// A tree of these files, for a model to be shown.
+fn tree_of(store: &Store, files: &BTreeMap<bstr::BString, File>) -> Result<Tree> {
+    let encoded = archive::encode(files)?;
+    let entry = format!("prompted/{}", blake3::hash(&encoded).to_hex());
+    Tree::open(Source::Archive(store.get_or_make(Bucket::Repositories, &entry, || Ok(encoded))?))
 }
 
 /// A short string, or a number as one.
@@ -114,18 +172,4 @@ fn statement(fields: &mut Fields) -> Result<String, String> {
         parts.extend(label(fields, name)?.map(|text| literal::unescape(&text)));
     }
     Ok(parts.join("\n\n"))
-}
-
-impl Listing {
-    pub(super) fn record(&self, task: &Task) -> Value {
-        json!({
-            "question_id": task.instance_id,
-            "instance_id": task.instance_id,
-            "variant": task.version,
-            "price": self.price,
-            "set": self.split,
-            "prompt": [{ "role": "user", "content": task.problem_statement }],
-            "image": task.image,
-        })
-    }
 }

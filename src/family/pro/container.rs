@@ -1,16 +1,16 @@
-//! Pro's plan for a container, and its rule.
+//! Testing an answer in its task's image, and Pro's rule.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::Pro;
-use crate::backend::{Execution, Script};
-use crate::dataset::Task;
-use crate::error::Result;
-use crate::family::{self, Judged, PATCH_REFUSED, SETUP_FAILED, Tested, collected};
-use crate::judge::Verdict;
+use super::ProTask;
+use crate::backend::{ScriptRun, Work};
+use crate::base::Result;
+use crate::family::script::{PATCH_REFUSED, SETUP_FAILED, collected, stopped_early};
+use crate::family::{TestRun, Venue};
+use crate::task::{Fault, Task, TestResults, TimeLimit};
 use crate::tree::File;
 
 /// What upstream allows on Modal.
@@ -19,9 +19,9 @@ const STDOUT: &str = "/workspace/stdout.log";
 const STDERR: &str = "/workspace/stderr.log";
 const OUTPUT: &str = "/workspace/output.json";
 
-impl Tested for Pro {
-    fn plan(&self, task: &Task, patch: Option<&str>, timeout: Option<Duration>) -> Result<(Script, Duration)> {
-        let (scripts, patch) = (self.scripts()?, patch.unwrap_or(&task.patch));
+impl ProTask {
+    pub(super) async fn test_in_image(&self, diff: &str, at: Venue<'_>) -> Result<TestRun, Fault> {
+        let (scripts, task) = (self.scripts()?, &self.task);
         let exports: String = scripts.exports.iter().map(|rest| format!("export{rest}\n")).collect();
         // The selection is not quoted, since the expected results were made with what the shell leaves of it.
         let (base, checkout_tests, selection) = (&task.base_commit, &self.checkout_tests, self.selection.join(","));
@@ -35,35 +35,25 @@ impl Tested for Pro {
              python /workspace/parser.py {STDOUT} {STDERR} {OUTPUT}\n\
              exit 0\n"
         );
-        let files = [
-            ("patch.diff", &without_binary_files(patch)),
-            ("run_script.sh", &scripts.run),
-            ("parser.py", &scripts.parser),
-        ];
-        let script = Script {
-            image: task.image.clone().unwrap_or_default(),
-            files: files
-                .map(|(name, text)| (format!("/workspace/{name}").into(), Some(File::regular(text.clone()))))
-                .into(),
-            collect: [STDOUT, STDERR, OUTPUT].map(str::to_owned).into(),
-            text,
-            ..Script::default()
-        };
-        Ok((script, timeout.unwrap_or(OFFICIAL_LIMIT)))
-    }
+        let files =
+            [("patch.diff", diff), ("run_script.sh", scripts.run.as_str()), ("parser.py", scripts.parser.as_str())];
+        let files =
+            files.map(|(name, text)| (format!("/workspace/{name}").into(), Some(File::regular(text.to_owned()))));
+        let script = ScriptRun { files: files.into(), text: text.clone(), ..ScriptRun::default() };
+        let at =
+            if at.terms.limit == TimeLimit::OFFICIAL { at.within(TimeLimit::Official(OFFICIAL_LIMIT)) } else { at };
+        let execution = at.run(Work::Script(script), [STDOUT, STDERR, OUTPUT].map(str::to_owned).into()).await?;
 
-    fn judge(&self, task: &Task, execution: &Execution) -> Judged {
         let [stdout, stderr, output] =
-            [STDOUT, STDERR, OUTPUT].map(|path| collected(execution, path).unwrap_or_default());
-        Judged {
-            log: format!("{}{stdout}{stderr}", execution.output),
-            verdict: family::stopped_early(execution).map_or_else(|| Ok(rule(task, &output)), Err),
-        }
+            [STDOUT, STDERR, OUTPUT].map(|path| collected(&execution, path).unwrap_or_default());
+        let log = format!("{}{stdout}{stderr}", execution.output);
+        let results = stopped_early(&execution).map_or_else(|| Ok(rule(task, &output)), Err);
+        Ok(TestRun { script: Some(text), ..TestRun::new(execution, log, results) })
     }
 }
 
 /// Grades what a task's parser wrote. A name passes if any of its entries does.
-pub(in crate::family) fn rule(task: &Task, output: &str) -> Verdict {
+pub fn rule(task: &Task, output: &str) -> TestResults {
     #[derive(Deserialize)]
     struct Output {
         tests: Vec<Entry>,
@@ -78,7 +68,7 @@ pub(in crate::family) fn rule(task: &Task, output: &str) -> Verdict {
         let passed = tests.iter().filter(|test| test.status == "PASSED");
         passed.filter_map(|test| test.name.as_str().map(str::to_owned)).collect::<BTreeSet<_>>()
     });
-    family::verdict(task, passed.as_ref())
+    TestResults::of_passed(task, passed.as_ref())
 }
 
 /// The patch less its sections for binary files, which upstream never applies.

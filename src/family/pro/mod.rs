@@ -1,124 +1,126 @@
-//! SWE-bench Pro: its records, and the scripts that come apart from them.
+//! SWE-bench Pro.
 
-mod container;
-pub mod sandbox;
+pub(super) mod container;
+pub(super) mod record;
+mod sandbox;
+mod scripts;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-#[cfg(test)]
-pub(super) use self::container::rule;
-pub use self::container::without_binary_files;
-use self::sandbox::Recipe;
-use super::Family;
-use crate::dataset::json::Fields;
-use crate::dataset::record::{check_name, label, structure};
-use crate::dataset::{Dataset, Task, file};
-use crate::error::{Error, Result};
-use crate::run::Route;
+use self::scripts::Scripts;
+use super::{Breakdown, Count, Family, LoadOptions, Patched, Rules, TaskKey, TestRun, Trail, Venue, WholeRun};
+use crate::backend::{Form, Needs};
+use crate::base::{Error, Result, blocking};
+use crate::env::Environment;
+use crate::records::json::{Fields, Node};
+use crate::results::official;
+use crate::store;
+use crate::task::{Facts, Fault, Task};
+use crate::tree::Tree;
 
-pub const COLUMNS: [&str; 6] = [
-    "repo_language",
-    "requirements",
-    "interface",
-    "before_repo_set_cmd",
-    "selected_test_files_to_run",
-    "dockerhub_tag",
-];
-pub const NO_SCRIPTS: &str = "SWE-bench Pro's tasks are graded by scripts that are not in its records; clone \
+const NO_SCRIPTS: &str = "SWE-bench Pro's tasks are graded by scripts that are not in its records; clone \
     scaleapi/SWE-bench_Pro-os, and pass its run_scripts folder as --scripts-dir";
-const IMAGES: &str = "jefzda/sweap-images";
-const LONGEST_TAG: usize = 128;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Pro {
-    pub language: String,
+pub struct Pro;
+
+impl Family for Pro {
+    fn columns(&self) -> &'static [&'static str] {
+        &record::COLUMNS
+    }
+
+    fn owns(&self, record: &Fields) -> bool {
+        record.has("before_repo_set_cmd") || record.has("selected_test_files_to_run")
+    }
+
+    fn read_task(
+        &self,
+        key: Option<String>,
+        record: &mut Fields,
+        with: &LoadOptions,
+    ) -> Result<Arc<dyn Rules>, String> {
+        Ok(Arc::new(record::read(key, record, with)?))
+    }
+
+    fn check_dataset(&self, name: &str, own: &[&Task], with: &LoadOptions) -> Result<()> {
+        let Some(named) = &with.scripts_dir else { return Ok(()) };
+        let Some(first) = own.first() else {
+            return Err(Error::input(format!("--scripts-dir is for SWE-bench Pro, which {name} is not; drop it")));
+        };
+        if own.iter().any(|task| scripts::folder(named).join(&task.instance_id).is_dir()) {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "{} has a folder for none of the tasks, such as {}; pass the run_scripts folder of \
+             scaleapi/SWE-bench_Pro-os as --scripts-dir",
+            named.display(),
+            first.instance_id
+        )))
+    }
+
+    fn adapt_answer(&self, members: &mut [(String, Node)]) {
+        super::predictions::rename(members, "prefix", "model_name_or_path");
+    }
+
+    /// The format has room for one answer to a task, which is the first.
+    fn summaries(&self, run: &WholeRun<'_>) -> Result<Vec<(PathBuf, String)>> {
+        run.write_for_each_model("eval_results.json", |outcomes| {
+            let firsts = outcomes.iter().filter(|outcome| outcome.facts.language.is_some() && outcome.answer_id == "1");
+            let verdicts: Vec<_> = firsts.map(|outcome| (outcome.instance_id.clone(), outcome.resolved)).collect();
+            Ok((!verdicts.is_empty()).then(|| format!("{:#}\n", Value::from_iter(verdicts))))
+        })
+    }
+
+    fn headlines(&self, breakdown: &Breakdown) -> Vec<String> {
+        let total = |part: fn(&Count) -> usize| breakdown.by_language.values().map(part).sum();
+        let (resolved, submitted, all) = (total(|it| it.resolved), total(|it| it.submitted), total(|it| it.all));
+        let [of_submitted, of_all] = [submitted, all].map(|of| Count { resolved, ..Count::default() }.share(of));
+        Vec::from_iter((all > 0).then(|| {
+            format!(
+                "SWE-bench Pro: {resolved} of {submitted} submitted ({of_submitted}), as its own script divides; \
+                 {resolved} of all {all} ({of_all})."
+            )
+        }))
+    }
+}
+
+pub struct ProTask {
+    task: Arc<Task>,
+    language: String,
     /// What the run script is given: files, or for Go the names of tests.
     selection: Vec<String>,
     /// The shell line that puts the hidden tests in place.
     checkout_tests: String,
-    /// `None` until a folder is named; an error if the task's are not in it.
-    pub scripts: Option<Result<Scripts, String>>,
+    /// `None` if no folder is named; an error if the task's are not in it.
+    scripts: Option<Result<Scripts, String>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Scripts {
-    run: String,
-    parser: String,
-    /// The `ENV` lines of the build files, less that word.
-    exports: Vec<String>,
-    /// The same run as the sandbox does it, or else why it cannot.
-    recipe: Result<Recipe, String>,
-}
-
-pub fn read(key: Option<String>, fields: &mut Fields) -> Result<Task, String> {
-    let instance_id = fields.instance_id(key)?;
-    check_name("instance_id", &instance_id, false)?;
-    let mut required = |name: &str| label(fields, name)?.ok_or_else(|| fields.lacks(name));
-    let (repo, base_commit, setup) = (required("repo")?, required("base_commit")?, required("before_repo_set_cmd")?);
-    check_name("repo", &repo, true)?;
-    check_name("base_commit", &base_commit, true)?;
-    let mut list = |name: &str| {
-        structure::<Vec<String>>(fields, name)?.ok_or_else(|| format!("{}. Write [] for none.", fields.lacks(name)))
-    };
-    let (fail_to_pass, pass_to_pass) = (list("fail_to_pass")?, list("pass_to_pass")?);
-    let pro = Pro {
-        selection: list("selected_test_files_to_run")?,
-        language: label(fields, "repo_language")?.unwrap_or_else(|| "unknown".to_owned()),
-        checkout_tests: setup.lines().next_back().unwrap_or_default().to_owned(),
-        scripts: None,
-    };
-    let tag = label(fields, "dockerhub_tag")?.unwrap_or_else(|| image_tag(&repo, &instance_id));
-    Ok(Task {
-        image: label(fields, "image")?.or_else(|| Some(format!("{IMAGES}:{tag}"))),
-        patch: fields.text("patch")?.unwrap_or_default(),
-        test_patch: fields.text("test_patch")?.unwrap_or_default(),
-        problem_statement: statement(fields)?,
-        family: Some(Family::Pro(Box::new(pro))),
-        instance_id,
-        repo,
-        base_commit,
-        fail_to_pass,
-        pass_to_pass,
-        ..Task::default()
-    })
-}
-
-/// The rule for records from before they had a `dockerhub_tag`.
-pub(super) fn image_tag(repo: &str, id: &str) -> String {
-    let project = repo.to_lowercase().replace('/', ".").replace("element-hq.element-web", "element-hq.element");
-    let id = id.strip_prefix("instance_").unwrap_or(id);
-    format!("{project}-{}", id.strip_suffix("-vnan").unwrap_or(id)).chars().take(LONGEST_TAG).collect()
-}
-
-/// All the prose that a model is meant to see. Some of it is published with a second layer of JSON quoting.
-fn statement(fields: &mut Fields) -> Result<String, String> {
-    let mut parts = Vec::new();
-    for (heading, name) in
-        [("", "problem_statement"), ("Requirements:\n", "requirements"), ("Interface:\n", "interface")]
-    {
-        let text = label(fields, name)?.map(|text| serde_json::from_str::<String>(&text).unwrap_or(text));
-        parts.extend(text.map(|text| format!("{heading}{}", text.trim())));
+impl ProTask {
+    fn scripts(&self) -> Result<&Scripts> {
+        self.scripts.as_ref().ok_or_else(|| Error::input(NO_SCRIPTS))?.as_ref().map_err(Error::input)
     }
-    Ok(parts.join("\n\n"))
 }
 
-impl Pro {
-    pub(super) fn route(&self) -> Option<Route<'_>> {
-        match &self.scripts {
-            None => Some(Route::Invalid(NO_SCRIPTS)),
-            Some(Err(why)) => Some(Route::Invalid(why)),
-            Some(Ok(scripts)) => scripts.recipe.as_ref().err().cloned().map(Route::Container),
-        }
+#[async_trait::async_trait]
+impl Rules for ProTask {
+    fn task(&self) -> &Arc<Task> {
+        &self.task
     }
 
-    pub(super) fn content(&self) -> Value {
-        json!([self.selection, self.checkout_tests, self.scripts])
+    fn key(&self) -> TaskKey {
+        TaskKey::with(&self.task, json!([self.selection, self.checkout_tests, self.scripts]), &self.facts())
     }
 
-    pub(super) fn record(&self, task: &Task) -> Value {
+    fn needs(&self) -> Result<Option<Needs>, String> {
+        let recipe = self.scripts().map_err(|error| error.to_string())?.recipe.as_ref().map_err(Clone::clone);
+        let environment = recipe.and_then(|_| Environment::of(&self.task).map_err(|error| error.to_string()));
+        Ok(Some(Needs { task: self.task.clone(), environment, may_build_image: false }))
+    }
+
+    fn record(&self) -> Value {
+        let task = &self.task;
         json!({
             "instance_id": task.instance_id,
             "repo": task.repo,
@@ -135,57 +137,38 @@ impl Pro {
         })
     }
 
-    fn scripts(&self) -> Result<&Scripts> {
-        self.scripts.as_ref().ok_or_else(|| Error::input(NO_SCRIPTS))?.as_ref().map_err(Error::input)
+    fn facts(&self) -> Facts {
+        Facts { language: Some(self.language.clone()), ..Facts::default() }
     }
-}
 
-/// Gives each of Pro's tasks its scripts from `folder`, which is upstream's `run_scripts` or the folder above it.
-pub fn attach_scripts(mut dataset: Dataset, folder: Option<&Path>) -> Result<Dataset> {
-    let Some(named) = folder else { return Ok(dataset) };
-    let folder = Some(named.join("run_scripts")).filter(|inner| inner.is_dir()).unwrap_or_else(|| named.to_owned());
-    let is_pro = |task: &&Task| matches!(task.family, Some(Family::Pro(_)));
-    let Some(first) = dataset.tasks.iter().find(is_pro) else {
-        return Err(Error::input(format!(
-            "--scripts-dir is for SWE-bench Pro, which {} is not; drop it",
-            dataset.name
-        )));
-    };
-    if !dataset.tasks.iter().any(|task| folder.join(&task.instance_id).is_dir()) {
-        return Err(Error::input(format!(
-            "{} has a folder for none of the tasks, such as {}; pass the run_scripts folder of \
-             scaleapi/SWE-bench_Pro-os as --scripts-dir",
-            named.display(),
-            first.instance_id
-        )));
+    fn check_supplied(&self) -> Result<()> {
+        self.scripts.as_ref().map(drop).ok_or_else(|| Error::input(NO_SCRIPTS))
     }
-    for task in &mut dataset.tasks {
-        let Some(Family::Pro(pro)) = &task.family else { continue };
-        let scripts = Scripts::read(&folder, task, &pro.selection);
-        task.environment = scripts.as_ref().ok().and_then(|it| it.recipe.as_ref().ok()).map(Recipe::environment);
-        if let Some(Family::Pro(pro)) = &mut task.family {
-            pro.scripts = Some(scripts);
+
+    async fn source(&self, at: Venue<'_>) -> Result<Tree, Fault> {
+        let (store, task) = (at.store.clone(), self.task.clone());
+        Ok(blocking(move || Tree::open(store::commit_source(&store, &task.repo, &task.base_commit)?)).await?)
+    }
+
+    async fn apply(&self, answer: &str, _: bool, at: Venue<'_>, trail: &mut Trail) -> Result<Patched, Fault> {
+        let diff = container::without_binary_files(answer);
+        if at.on.about().form == Form::Script {
+            return Ok(Patched::Text(diff));
+        }
+        let tree = sandbox::apply(self.source(at).await?, diff, at.terms.conditions.limits.patch).await?;
+        trail.notes.push(official::PATCH_APPLIED.to_owned());
+        Ok(Patched::Tree(tree))
+    }
+
+    /// Some copies of the dataset leave the patches out.
+    fn without_gold(&self) -> Result<Option<Patched>, Fault> {
+        Ok(None)
+    }
+
+    async fn test(&self, patched: &Patched, at: Venue<'_>) -> Result<TestRun, Fault> {
+        match patched {
+            Patched::Text(diff) => self.test_in_image(diff, at).await,
+            _ => self.test_by_recipe(patched.tree()?, at).await,
         }
     }
-    Ok(dataset)
-}
-
-impl Scripts {
-    fn read(folder: &Path, task: &Task, selection: &[String]) -> Result<Self, String> {
-        let id = &task.instance_id;
-        let (run, parser) = (text(folder.join(id).join("run_script.sh"))?, text(folder.join(id).join("parser.py"))?);
-        let build_file = |kind: &str| text(folder.join(format!("../dockerfiles/{kind}_dockerfile/{id}/Dockerfile")));
-        let build = format!("{}\n{}", build_file("base")?, build_file("instance")?);
-        let exports = build.lines().filter_map(|line| line.trim().strip_prefix("ENV")).map(str::to_owned).collect();
-        Ok(Self { recipe: Recipe::find(task, selection, &run, &build), run, parser, exports })
-    }
-}
-
-/// Upstream reads these in Python's text mode, so a checkout with CRLF endings works there.
-fn text(path: PathBuf) -> Result<String, String> {
-    let content = fs_err::read(&path).map_err(|error| {
-        format!("{error}; --scripts-dir must have the task's scripts, and the `dockerfiles` folder beside it")
-    })?;
-    let text = file::decode(content).map_err(|cause| format!("{}: {cause}", path.display()))?;
-    Ok(text.replace("\r\n", "\n"))
 }

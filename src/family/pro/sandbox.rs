@@ -1,27 +1,29 @@
-//! Pro's plan for the sandbox. Its scripts need bash, so a table says what the known ones do.
+//! Testing an answer with no container. Pro's scripts need bash, so a table says what the known ones do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::Pro;
+use super::ProTask;
 use super::container::rule;
-use crate::backend::{Guest, PREFIX};
-use crate::dataset::{StatedEnvironment, Task};
-use crate::env::Environment;
-use crate::error::{Context, Error, Result};
-use crate::judge::Verdict;
-use crate::store::Store;
+use crate::backend::{About, CommandRun, PREFIX, Work};
+use crate::base::hash::sha256;
+use crate::base::{Context, Error, Result, blocking};
+use crate::family::swe_bench::with_test_patch;
+use crate::family::{TestRun, Venue};
+use crate::patch::{self, Method};
+use crate::task::{Conditions, Fault, Reason, StatedEnvironment, Task, Terms, TimeLimit};
 use crate::tree::{File, Tree};
 
-const TABLE: &str = include_str!("../../../environments/ansible.toml");
-const FORKED_TESTS: &str = include_str!("../../../environments/forked_tests.py");
+const TABLE: &str = include_str!("ansible.toml");
+const FORKED_TESTS: &str = include_str!("forked_tests.py");
 /// A guest has one stream of output, so what was written to stderr follows this line.
 const STDERR_FOLLOWS: &str = ">>>>> Standard error";
+const PARSER_LIMIT: TimeLimit = TimeLimit::Official(Duration::from_secs(600));
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,7 +56,7 @@ struct Period {
     packages: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Recipe {
     python: String,
     packages: Vec<String>,
@@ -76,7 +78,7 @@ impl Recipe {
         if !task.repo.eq_ignore_ascii_case(&PARSED.repo) {
             return Err(format!("the sandbox has no environment for {}", task.repo));
         }
-        let digest = short_hash(script);
+        let digest = sha256(script)[..16].to_owned();
         let runner = PARSED.runner.iter().find(|runner| runner.scripts.contains(&digest));
         let runner = runner.ok_or("its run_script.sh needs bash, and is not one whose meaning the sandbox knows")?;
         let stated = |pattern: &Regex| Some(pattern.captures(build)?[1].to_owned());
@@ -94,7 +96,7 @@ impl Recipe {
             missing_modules: PARSED.missing_modules.clone(),
             command: runner.command.clone(),
             runs: runner.runs(selection),
-            plugin_sha256: short_hash(FORKED_TESTS),
+            plugin_sha256: sha256(FORKED_TESTS)[..16].to_owned(),
         })
     }
 
@@ -119,23 +121,39 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is a constant")
 }
 
-fn short_hash(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..8])
+pub async fn apply(tree: Tree, diff: String, most_bytes: u64) -> Result<Tree, Fault> {
+    let why = match blocking(move || patch::apply_within(&tree, &diff, most_bytes)).await? {
+        Ok(applied) if applied.method == Method::GitApply => return Ok(applied.tree),
+        Ok(applied) => format!("Pro tries only `git apply`, and it needs `{}`", applied.method),
+        Err(why) => why.to_string(),
+    };
+    Err(Fault::new(Reason::PatchDidNotApply, format!("the patch does not apply: {why}")))
 }
 
-impl Pro {
-    /// The guest that runs the selected tests on `tree`, which has the answer and the hidden tests.
-    pub fn tests_guest(&self, store: &Store, task: &Task, environment: &Environment, tree: &Tree) -> Result<Guest> {
+impl ProTask {
+    /// Puts the hidden tests into `tree`, runs the selected ones, and has the task's own parser read their output.
+    pub(super) async fn test_by_recipe(&self, tree: &Tree, at: Venue<'_>) -> Result<TestRun, Fault> {
+        let tree = with_test_patch(&self.task, tree.clone(), Reason::BlocksTestPatch).await?;
+        // Nothing is installed again after the patch, so the packages are those of the base commit.
+        let tests = self.tests_run(at.on.install(tree.pristine()).await?, &tree, at.on.about())?;
+        let mut execution = at.run(Work::Command(tests.clone()), Vec::new()).await?;
+        let terms = Terms { limit: PARSER_LIMIT, conditions: Conditions::default(), ..at.terms };
+        let parser = Work::Command(self.parser_run(tests, &execution.output)?);
+        let parsed = Venue { terms, ..at }.run(parser, Vec::new()).await?;
+        execution.elapsed += parsed.elapsed;
+        let log = execution.output.to_string();
+        Ok(TestRun::new(execution, log, Ok(rule(&self.task, &parsed.output.to_str_lossy()))))
+    }
+
+    /// `guest` has the base commit installed, and `tree` has the answer and the hidden tests.
+    fn tests_run(&self, mut guest: CommandRun, tree: &Tree, about: &About) -> Result<CommandRun> {
         let scripts = self.scripts()?;
         let recipe = scripts.recipe.as_ref().map_err(Error::harness)?;
-        // Nothing is installed again after the patch, so the packages are those of the base commit.
-        let mut guest = environment.guest(store, task, tree.pristine())?;
         for (path, file) in tree.edits() {
             guest.tree.set(path, file.clone())?;
         }
         guest.missing_modules.extend(recipe.missing_modules.iter().cloned());
-        let runtime = environment.python.stand_in().unwrap_or(environment.python);
-        let plugin = format!("lib/python{runtime}/site-packages/forked_tests.py");
+        let plugin = format!("{}/forked_tests.py", about.site_packages());
         guest.installed.insert(plugin.into(), File::regular(FORKED_TESTS));
         let assignments = scripts.exports.iter().filter_map(|rest| shlex::split(rest)).flatten();
         guest.variables = assignments
@@ -152,25 +170,20 @@ impl Pro {
     }
 
     /// A guest that gives the tests' `output` to the task's own parser, out of the answer's reach.
-    pub fn parser_guest(&self, tests: &Guest, output: &[u8]) -> Result<Guest> {
+    fn parser_run(&self, tests: CommandRun, output: &[u8]) -> Result<CommandRun> {
         let (stdout, stderr) = output.rsplit_once_str(&format!("{STDERR_FOLLOWS}\n")).unwrap_or((output, b""));
         let files = [("parser.py", self.scripts()?.parser.as_bytes()), ("stdout.log", stdout), ("stderr.log", stderr)];
         let installed =
             files.map(|(name, content)| (format!("workspace/{name}").into(), File::regular(content.to_vec())));
         let parse = "python parser.py stdout.log stderr.log /tmp/output.json >/dev/null 2>&1";
-        Ok(Guest {
+        Ok(CommandRun {
             tree: tests.tree.pristine(),
             packages: Vec::new(),
             installed: installed.into(),
             variables: BTreeMap::new(),
             command: shell(format!("cd {PREFIX}/workspace; {parse}; cat /tmp/output.json")),
-            ..tests.clone()
+            ..tests
         })
-    }
-
-    /// Grades what the parser's guest printed.
-    pub fn judge_parsed(&self, task: &Task, output: &[u8]) -> Verdict {
-        rule(task, &output.to_str_lossy())
     }
 }
 

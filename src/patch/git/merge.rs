@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use crate::error::Context;
+use crate::base::Context;
 use crate::patch::budget::{Budget, Work};
 use crate::patch::hunk;
 

@@ -6,15 +6,13 @@ use std::path::PathBuf;
 use bstr::{BString, ByteSlice};
 
 use super::tools::{self, Scratch, Snapshot};
-use crate::dataset::{self, Task};
-use crate::env::Environment;
+use crate::base::Result;
+use crate::dev;
 use crate::patch::{self, names};
-use crate::store::Store;
+use crate::task::Task;
 use crate::tree::Tree;
-use crate::{answer, testing};
 
 struct Data {
-    store: Store,
     mirrors: PathBuf,
     verified: Vec<Task>,
     lite: Vec<Task>,
@@ -23,18 +21,12 @@ struct Data {
 impl Data {
     fn load() -> Option<Self> {
         let Some(mirrors) = std::env::var_os("SWEGRADE_MIRRORS").map(PathBuf::from) else {
-            testing::skip("SWEGRADE_MIRRORS is not set");
+            dev::skip("SWEGRADE_MIRRORS is not set");
             return None;
         };
-        let mut store = testing::shared_store();
-        store.mirrors = Some(mirrors.clone());
-        let tasks = |file| Some(dataset::load(&store, testing::shared_data(file)?.to_str()?, "test").unwrap().tasks);
-        let (verified, lite) = (tasks("swebench/verified.jsonl")?, tasks("swebench/lite.jsonl")?);
-        tools::are_installed().then_some(Self { store, mirrors, verified, lite })
-    }
-
-    fn head(&self, task: &Task) -> Tree {
-        Environment::of(task).unwrap().checkout(&self.store, task).unwrap()
+        let (verified, lite) =
+            (dev::shared_tasks("swebench/verified.jsonl")?, dev::shared_tasks("swebench/lite.jsonl")?);
+        tools::are_installed().then_some(Self { mirrors, verified, lite })
     }
 
     /// A repository with the task's history, and just the files that `diff` could concern.
@@ -74,8 +66,8 @@ fn every_real_patch_gives_the_tree_that_git_and_gnu_patch_give() {
     let mut sets = BTreeMap::<String, Vec<_>>::new();
     sets.insert("gold, Verified".into(), data.verified.iter().map(gold).collect());
     sets.insert("gold, Lite".into(), data.lite.iter().map(gold).collect());
-    for run in fs_err::read_dir(testing::shared_data("runs").unwrap()).unwrap().map(Result::unwrap) {
-        let answers = answer::load(&run.path().join("predictions.jsonl"), &data.verified).unwrap().answers;
+    for run in fs_err::read_dir(dev::shared_data("runs").unwrap()).unwrap().map(Result::unwrap) {
+        let answers = dev::answers(&run.path().join("predictions.jsonl"), &data.verified);
         let task = |id: &str| data.verified.iter().find(|task| task.instance_id == id).unwrap().clone();
         let patches = answers.into_iter().map(|answer| (task(&answer.instance_id), answer.patch));
         sets.insert(run.file_name().into_string().unwrap(), patches.collect());
@@ -86,7 +78,7 @@ fn every_real_patch_gives_the_tree_that_git_and_gnu_patch_give() {
         assert!(!patches.is_empty(), "{name}");
         let mut counts = BTreeMap::new();
         for (task, diff) in &patches {
-            let head = data.head(task);
+            let head = dev::checkout(task);
             let (scratch, files) = data.scratch(task, &head, diff);
             let label = match scratch.compare(&head, &files, diff) {
                 Ok(Some(method)) => format!("{method:?}"),
@@ -113,7 +105,7 @@ fn every_real_patch_gives_the_tree_that_git_and_gnu_patch_give() {
 fn every_test_patch_gives_the_files_that_git_gives() {
     let Some(data) = Data::load() else { return };
     for task in data.verified.iter().chain(&data.lite) {
-        let (id, head) = (&task.instance_id, data.head(task));
+        let (id, head) = (&task.instance_id, dev::checkout(task));
         let gold = patch::apply(&head, &task.patch).unwrap().unwrap().tree;
         let ours = patch::apply_tests(&gold, &task.test_patch).unwrap().unwrap_or_else(|why| panic!("{id}: {why}"));
         let (scratch, before) = data.scratch(task, &gold, &task.test_patch);
@@ -133,7 +125,7 @@ fn a_damaged_gold_patch_is_repaired_to_gold_or_not_at_all() {
     let replace = |diff: &str, pattern, with| regex::Regex::new(pattern).unwrap().replace_all(diff, with).into_owned();
     let mut counts = BTreeMap::<_, BTreeMap<_, usize>>::new();
     for task in &data.verified {
-        let (head, diff) = (data.head(task), task.patch.as_str());
+        let (head, diff) = (dev::checkout(task), task.patch.as_str());
         let gold = patch::apply(&head, diff).unwrap().unwrap().tree;
         for (damage, damaged) in [
             ("no last newline", diff.trim_end().to_owned()),

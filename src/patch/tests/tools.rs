@@ -20,7 +20,7 @@ pub fn are_installed() -> bool {
     let found = says("git", b"git version") && says("patch", b"GNU patch".as_slice());
     if !found {
         assert!(std::env::var_os("CI").is_none(), "CI needs git and GNU patch");
-        crate::testing::skip("git or GNU patch is not installed");
+        crate::dev::skip("git or GNU patch is not installed");
     }
     found
 }

@@ -13,8 +13,8 @@ use self::verdicts::{Kind, Verdicts, one_answer};
 use super::score::{Attempts, Score};
 use super::source;
 use super::statistics::{self, Estimate};
-use super::terminal::counted;
-use crate::error::{Error, Result};
+use crate::base::text::counted;
+use crate::base::{Error, Result};
 
 /// The version of the JSON format. Adding a field does not raise it; changing a meaning does.
 const SCHEMA: u32 = 1;

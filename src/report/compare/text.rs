@@ -1,10 +1,10 @@
 //! A comparison for a terminal, and in Markdown.
 
 use super::{Comparison, Pair, Standing};
-use crate::report::document::Column::{Number, Text};
-use crate::report::document::{Document, Line, quoted, words};
+use crate::base::document::Column::{Number, Text};
+use crate::base::document::{Document, Line, quoted, words};
+use crate::base::text::counted;
 use crate::report::score::{interval, percent};
-use crate::report::terminal::counted;
 
 const SIGNIFICANCE_LEVEL: f64 = 0.05;
 const MOST_LISTED: usize = 25;

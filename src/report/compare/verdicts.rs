@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::error::{Error, Result};
-use crate::report::official::{INSTANCE_LOG, PATCH, REPORT, TEST_OUTPUT};
+use crate::base::decode::read_text;
+use crate::base::{Error, Result};
 use crate::report::score::Attempts;
-use crate::report::source::{self, ModelRun, name_of};
+use crate::report::source::{self, ModelRun};
+use crate::results::name_of;
+use crate::results::official::{INSTANCE_LOG, PATCH, REPORT, TEST_OUTPUT};
 
 /// From a working folder down to a task's: logs/run_evaluation/<run-id>/<model>/<id>.
 const DEEPEST: usize = 5;
@@ -52,7 +54,7 @@ pub fn read(path: &Path) -> Result<Vec<Verdicts>> {
         }
         return Ok(vec![from_file(path, &content)?]);
     }
-    if !path.is_dir() || !source::runs_in(path).is_empty() {
+    if !path.is_dir() || !crate::results::runs_in(path).is_empty() {
         return ours();
     }
     // In a leaderboard folder this file also counts the tasks that have no log.
@@ -70,11 +72,6 @@ impl From<ModelRun> for Verdicts {
         let tasks = answered.chain(run.unanswered.into_iter().map(|id| (id, one_answer(false)))).collect();
         Self { name: run.model, place: run.run_id, kind: Kind::Swegrade, subset: run.subset, tasks }
     }
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let content = fs_err::read(path).map_err(Error::input)?;
-    Ok(String::from_utf8_lossy(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content)).into_owned())
 }
 
 fn from_file(path: &Path, content: &str) -> Result<Verdicts> {

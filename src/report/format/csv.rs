@@ -1,11 +1,11 @@
 //! A report as CSV: one row for each answer.
 
-use crate::error::{Context, Result};
+use crate::base::document::one_line;
+use crate::base::{Context, Result};
 use crate::report::computed::{Entry, Report};
-use crate::report::document::one_line;
-use crate::report::evidence::failing_tests;
 use crate::report::score::year;
-use crate::run::{Failure, Outcome};
+use crate::results::evidence::failing_tests;
+use crate::task::{Failure, Outcome};
 
 /// Spreadsheets refuse or split a cell of more than 32,767 characters.
 const LONGEST_CELL: usize = 30_000;

@@ -6,16 +6,17 @@ use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::error::{Context, Result};
+use crate::base::document::one_line;
+use crate::base::text::json_line;
+use crate::base::{Context, Result};
 use crate::report::computed::{Entry, Report};
-use crate::report::document::one_line;
-use crate::report::evidence::Evidence;
 use crate::report::score::{self, Score, interval, percent};
 use crate::report::statistics::Estimate;
-use crate::run::{Failure, Outcome, Tally};
+use crate::results::evidence::Evidence;
+use crate::task::{Failure, Outcome, Tally};
 
-const STYLE: &str = include_str!("../../../templates/report.css");
-const SCRIPT: &str = include_str!("../../../templates/report.js");
+const STYLE: &str = include_str!("report.css");
+const SCRIPT: &str = include_str!("report.js");
 
 /// All logs together get about this many bytes, so that the page still opens and can be mailed.
 const LOG_BUDGET: usize = 16 << 20;
@@ -110,7 +111,7 @@ pub fn render(report: &Report) -> Result<String> {
         // A browser hashes the script with its line ends normalised, whatever the checkout had.
         script_hash: base64::prelude::BASE64_STANDARD.encode(Sha256::digest(SCRIPT.replace('\r', ""))),
         // With no `<` in it, nothing in the data can end its element or open a comment.
-        data: super::json(&Data::new(report)?)?.replace('<', "\\u003c"),
+        data: json_line(&Data::new(report)?)?.replace('<', "\\u003c"),
     };
     page.render().context("writing HTML")
 }
@@ -162,7 +163,7 @@ impl ChartRow {
 }
 
 fn attribute_json(value: &serde_json::Value) -> String {
-    super::without_active_characters(&value.to_string())
+    crate::base::text::without_active_characters(&value.to_string())
 }
 
 fn width(share: f64) -> String {

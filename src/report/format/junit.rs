@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use crate::error::{Context, Result};
+use crate::base::document::one_line;
+use crate::base::{Context, Result};
 use crate::report::computed::{Entry, Report};
-use crate::report::document::one_line;
 use crate::report::score::{interval, percent};
-use crate::run::{Failure, Outcome};
+use crate::task::{Failure, Outcome};
 
 const MOST_TESTS_LISTED: usize = 50;
 

@@ -1,12 +1,12 @@
 //! A report for a terminal, and in Markdown.
 
+use crate::base::document::Column::{Number, Text};
+use crate::base::document::{Document, Line, quoted, words};
+use crate::base::text::shortened;
 use crate::report::computed::{Entry, Report};
-use crate::report::document::Column::{Number, Text};
-use crate::report::document::{Document, Line, quoted, words};
-use crate::report::evidence::failing_tests;
 use crate::report::score::{Score, interval, percent};
-use crate::report::terminal::shortened;
-use crate::run::{Failure, Outcome};
+use crate::results::evidence::failing_tests;
+use crate::task::{Failure, Outcome};
 
 /// A CI summary has a size limit, and a longer list is better read in the HTML report.
 const MOST_LISTED: usize = 50;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::inert::hostile_run;
 use super::*;
-use crate::testing::skip;
+use crate::dev::skip;
 
 const DRIVER: &str = include_str!("browser_driver.html");
 

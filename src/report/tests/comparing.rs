@@ -3,8 +3,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::dev::shared_data;
 use crate::report::compare::Comparison;
-use crate::testing::shared_data;
 
 fn compare(paths: &[PathBuf], dataset: Option<&BTreeSet<String>>) -> Value {
     serde_json::to_value(Comparison::read(paths, dataset).unwrap()).unwrap()

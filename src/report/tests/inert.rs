@@ -1,8 +1,8 @@
 //! Text from a run stays text in every format.
 
 use super::*;
+use crate::base::text::json_line;
 use crate::report::compare::Comparison;
-use crate::report::format::json;
 
 pub const HOSTILE: &str = concat!(
     "=1+1 </script><script>window.ran=1</script><img src=x onerror=window.ran=1>\"'><!-- ]]> &amp; ",
@@ -48,9 +48,13 @@ fn comparison() -> Comparison {
 
 #[test]
 fn no_format_can_steer_a_terminal_or_forge_a_line() {
-    let mut outputs: Vec<_> = <Format as clap::ValueEnum>::value_variants().iter().copied().map(rendered).collect();
+    let mut outputs: Vec<_> = Format::ALL.iter().copied().map(rendered).collect();
     let comparison = comparison();
-    outputs.extend([comparison.document().terminal(), comparison.document().markdown(), json(&comparison).unwrap()]);
+    outputs.extend([
+        comparison.document().terminal(),
+        comparison.document().markdown(),
+        json_line(&comparison).unwrap(),
+    ]);
     for output in outputs {
         assert!(output.contains("# forged"), "the text is missing from {output}");
         let active = output.chars().find(|&c| (c.is_control() && c != '\n') || c == '\u{202e}');

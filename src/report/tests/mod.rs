@@ -14,7 +14,8 @@ use tempfile::TempDir;
 
 use super::computed::Report;
 use super::format::Format;
-use crate::run::{Outcome, RESULTS_FILE, Reason, SCHEMA, Tally};
+use crate::results::RESULTS_FILE;
+use crate::task::{Outcome, Reason, SCHEMA, Tally};
 
 const PATCH: &str = "--- a/sum.py\n+++ b/sum.py\n@@ -1 +1 @@\n-a - b\n+a + b\n";
 

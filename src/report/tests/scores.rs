@@ -90,7 +90,7 @@ fn the_order_of_the_lines_changes_no_format() {
     let forwards = read(scratch.run("run", &answers));
     answers.reverse();
     let backwards = read(scratch.results("run", &answers));
-    for format in <Format as clap::ValueEnum>::value_variants() {
+    for format in Format::ALL {
         assert_eq!(format.render(&forwards).unwrap(), format.render(&backwards).unwrap());
     }
 }
@@ -120,7 +120,7 @@ fn a_subset_is_labelled_in_every_format() {
         .write("run/inputs.json", r#"{"dataset": {"name": "/data/verified.parquet", "tasks": 500}, "only": "wasm"}"#);
     let report = read(run);
     assert_eq!(report.runs[0].dataset.as_deref(), Some("verified.parquet"));
-    for format in <Format as clap::ValueEnum>::value_variants() {
+    for format in Format::ALL {
         let text = format.render(&report).unwrap();
         assert!(text.contains("8 of the dataset") && text.contains("500 tasks, with --only wasm"), "{text}");
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::listing::{Format, Link, normalize};
 use super::{Bucket, Index, Store, download, http};
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// The newest glibc that a wheel may need: Debian 11's.
 const GLIBC_MINOR: u8 = 31;

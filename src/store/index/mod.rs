@@ -16,7 +16,7 @@ use self::listing::{Format, Link};
 pub(super) use self::settings::Settings;
 use super::http::{self, Failure};
 use super::{Bucket, Store, download};
-use crate::error::{Context, Error, Result};
+use crate::base::{Context, Error, Result};
 
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
 const MAX_PAGE_BYTES: u64 = 256 << 20;

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use etcetera::BaseStrategy;
 use reqwest::Url;
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 const PIP_COMMANDS: [&[&str]; 4] = [&["pip"], &["pip3"], &["python3", "-m", "pip"], &["python", "-m", "pip"]];
 

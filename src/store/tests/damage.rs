@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use super::{empty_store, reopened};
-use crate::error::Error;
+use crate::base::Error;
 use crate::store::Bucket::{self, *};
 
 type Damage = fn(&mut Vec<u8>);
@@ -46,6 +46,18 @@ fn damage_to_an_entry_its_companion_or_a_seal_has_it_made_again() {
             assert_eq!(store.read(bucket, name.trim_end_matches(".seal")), None);
             assert_eq!([get(), get()], [earlier + 1; 2], "{bucket:?} {name}");
         }
+    }
+}
+
+#[test]
+fn a_small_entry_has_its_hash_in_front_as_bundles_hold_it() {
+    for (bucket, damage) in [Bytecode, Executions].into_iter().flat_map(|it| DAMAGES.map(|damage| (it, damage))) {
+        let (_folder, store) = empty_store();
+        let path = store.write(bucket, "a", b"content").unwrap();
+        assert_eq!(fs_err::read(&path).unwrap(), [blake3::hash(b"content").as_bytes(), &b"content"[..]].concat());
+        assert_eq!(store.read(bucket, "a").unwrap(), b"content");
+        spoil(&path, damage);
+        assert_eq!(store.read(bucket, "a"), None);
     }
 }
 

@@ -4,10 +4,10 @@ use sha2::{Digest, Sha256};
 
 use super::damage::{flip, spoil};
 use super::{assert_fails, empty_store, offline};
-use crate::error::Result;
+use crate::base::Result;
+use crate::dev::server::{Server, response};
 use crate::store::index::{self, Index, Request, Settings, Wanted};
-use crate::store::{Store, download};
-use crate::testing::server::{Server, response};
+use crate::store::{Store, download, files_of_tar, tar_entry};
 use crate::tree::{File, Kind};
 
 fn sha256(content: &str) -> String {
@@ -112,6 +112,17 @@ fn a_folder_of_files_serves_without_an_index() {
     let settings = || Settings { find_links: vec![folder.path().display().to_string()], ..Settings::default() };
     assert_fails(get(&store, settings(), Wanted::Source, &[&sha256("other")]), "not the pinned one");
     assert_eq!(get(&store, settings(), Wanted::Source, &[]).unwrap(), "local");
+}
+
+#[test]
+fn files_come_out_of_a_tar_as_they_went_in() {
+    let link = File { kind: Kind::Symlink, content: "../far".repeat(30).into() };
+    let files = [("d/a", File::regular("a")), ("d/link", link), ("empty", File::executable(""))];
+    let mut tar = tar::Builder::new(Vec::new());
+    for (path, file) in [("d", File { kind: Kind::Dir, content: "".into() })].iter().chain(&files) {
+        tar_entry::append(&mut tar, path.as_ref(), file, 0).unwrap();
+    }
+    assert_eq!(files_of_tar(&tar.into_inner().unwrap()).unwrap(), files.map(|(path, file)| (path.into(), file)).into());
 }
 
 #[test]

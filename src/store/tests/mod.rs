@@ -24,7 +24,7 @@ fn offline(store: &Store) -> Store {
 }
 
 #[track_caller]
-fn assert_fails<T>(result: crate::error::Result<T>, expected: &str) -> String {
+fn assert_fails<T>(result: crate::base::Result<T>, expected: &str) -> String {
     let message = result.err().expect("it succeeded").to_string();
     assert!(message.contains(expected), "{message}");
     message

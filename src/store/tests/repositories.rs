@@ -6,11 +6,11 @@ use bstr::ByteSlice;
 
 use super::damage::{flip, spoil};
 use super::{assert_fails, empty_store, offline, reopened};
-use crate::error::Result;
-use crate::store::git::Commit;
+use crate::base::Result;
+use crate::dev::server::{Server, response};
 use crate::store::repository::commits_from;
 use crate::store::{Bucket, Store, commit_source};
-use crate::testing::server::{Server, response};
+use crate::tree::git::Commit;
 use crate::tree::{File, Kind, Tree};
 
 fn git(folder: &Path, arguments: &str) -> String {

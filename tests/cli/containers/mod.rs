@@ -17,8 +17,8 @@ const SET_UP: &str = "ln -sf \"$(command -v python3)\" /usr/local/bin/python; mk
     printf %s \"$1\" >durations.py; printf %s \"$2\" >tests/test_durations.py; echo set up >tox.ini
     touch -d 2001-01-01 durations.py tox.ini; git init -q; git add .; git -c user.name=t -c user.email=t commit -qm t";
 const PROJECT: [&str; 2] = [
-    include_str!("../../../sample/project/durations.py"),
-    include_str!("../../../sample/project/tests/test_durations.py"),
+    include_str!("../../../src/env/sample_project/durations.py"),
+    include_str!("../../../src/env/sample_project/tests/test_durations.py"),
 ];
 
 /// The toy project's image. Without an engine the test skips, except in CI, where it must run.

@@ -133,7 +133,7 @@ fn a_failed_pull_is_a_harness_error_and_a_login_and_patience_mend_it() {
     registry.throttled.store(true, Ordering::SeqCst);
     let mut fetch = registry.swegrade("fetch", &["a"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut said = BufReader::new(fetch.stderr.take().unwrap()).lines().map(Result::unwrap);
-    assert!(said.any(|line| line.contains("limits pulls; waiting 1s")));
+    assert!(said.any(|line| line.contains("limits pulls; waiting ")));
     registry.throttled.store(false, Ordering::SeqCst);
     assert!(said.any(|line| line.starts_with("Pulling")));
     assert!(fetch.wait().unwrap().success() && has("image", &registry.image("a")));

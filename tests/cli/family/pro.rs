@@ -88,6 +88,7 @@ fn missing_scripts_are_named_with_the_remedy() {
     assert_has(&desk.run("run pro.jsonl --gold", 2).stderr, "pass its run_scripts folder as --scripts-dir");
     assert_has(&desk.run("run pro.jsonl --gold --scripts-dir dockerfiles", 2).stderr, "for none of the tasks");
     assert_has(&desk.run("run pro.jsonl --gold --scripts-dir . --repair", 2).stderr, "--repair is for SWE-bench");
+    assert_has(&desk.run("run pro.jsonl -p - --scripts-dir . --strict", 2).stderr, "--strict is for SWE-bench");
     fs_err::remove_file(desk.path("run_scripts/a/parser.py")).unwrap();
     assert_has(&desk.run("run pro.jsonl --gold --scripts-dir . --backend wasm --run-id r", 1).stdout, "a/parser.py");
     assert_eq!(verdicts(&desk.results("r")), ["HARNESS_ERROR invalid_task"]);

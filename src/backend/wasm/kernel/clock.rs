@@ -5,11 +5,11 @@ use std::time::Duration;
 use rand_chacha::rand_core::RngCore;
 
 use super::Kernel;
-use super::abi::NANOS;
-use super::errno::{EINTR, EINVAL, Fault, Sys};
+use super::abi::{GuestAddress, NANOS};
+use super::errno::{EINTR, EINVAL, Sys, SyscallError};
 use super::signal::{SIGALRM, SIGPROF, SIGVTALRM};
 use crate::backend::Ending;
-use crate::backend::wasm::job::Budget;
+use crate::backend::wasm::messages::Budget;
 
 /// Every run starts at 2025-01-15 12:00:00 UTC.
 pub const START: u64 = 1_736_942_400 * NANOS;
@@ -36,10 +36,6 @@ impl Clock {
     pub fn new(budget: Budget) -> Self {
         Self { elapsed: 0, ticks: 0, idle: 0, budget }
     }
-}
-
-fn timeval(nanos: u64) -> [u32; 2] {
-    [(nanos / NANOS) as u32, (nanos % NANOS / 1000) as u32]
 }
 
 impl Kernel {
@@ -94,11 +90,17 @@ impl Kernel {
         }
     }
 
-    pub(super) fn sys_clock_nanosleep(&mut self, clock: u32, flags: u32, request: u32, remaining: u32) -> Sys {
+    pub(super) fn sys_clock_nanosleep(
+        &mut self,
+        clock: u32,
+        flags: u32,
+        request: GuestAddress,
+        remaining: GuestAddress,
+    ) -> Sys {
         let (time, now) = (self.load_timeout(request)?.ok_or(EINVAL)?, self.read_clock(clock)?);
         let absolute = flags & TIMER_ABSTIME != 0;
         match self.wait(Some(if absolute { time.saturating_sub(now) } else { time })) {
-            Err(EINTR) if remaining != 0 && !absolute => {
+            Err(EINTR) if !remaining.is_null() && !absolute => {
                 let left = self.thread().wait.deadline.unwrap_or(0).saturating_sub(self.clock.elapsed);
                 self.store_longs(remaining, &[left / NANOS, left % NANOS]).and(Err(EINTR))
             }
@@ -107,21 +109,16 @@ impl Kernel {
     }
 
     /// Sets an interval timer if `new` is given, and reports its former state at `old`.
-    pub(super) fn sys_setitimer(&mut self, which: u32, new: u32, old: u32) -> Sys {
+    pub(super) fn sys_setitimer(&mut self, which: u32, new: GuestAddress, old: GuestAddress) -> Sys {
         let former = *self.process().alarms.get(which as usize).ok_or(EINVAL)?;
         let now = if which == 0 { self.clock.elapsed } else { self.process().cpu };
-        if new != 0 {
-            let words = self.load_words::<4>(new)?;
-            if words.iter().any(|word| (*word as i32) < 0) || words[1].max(words[3]) >= 1_000_000 {
-                return Err(EINVAL);
-            }
-            let [interval, value] =
-                [0, 2].map(|index| u64::from(words[index]) * NANOS + u64::from(words[index + 1]) * 1000);
+        if !new.is_null() {
+            let [interval, value] = self.load_itimerval(new)?;
             self.process_mut().alarms[which as usize] =
                 (value != 0).then_some(Alarm { deadline: now + value, interval });
         }
         let (interval, left) = former.map_or((0, 0), |alarm| (alarm.interval, alarm.deadline.saturating_sub(now)));
-        if old == 0 { Ok(0) } else { self.store_words(old, &[timeval(interval), timeval(left)].concat()) }
+        if old.is_null() { Ok(0) } else { self.store_itimerval(old, interval, left) }
     }
 
     pub(super) fn fire_alarms(&mut self) {
@@ -140,28 +137,22 @@ impl Kernel {
         }
     }
 
-    pub(super) fn sys_times(&mut self, buffer: u32) -> Sys {
+    pub(super) fn sys_times(&mut self, buffer: GuestAddress) -> Sys {
         let hundredths = |nanos: u64| (nanos / (NANOS / 100)) as u32;
-        if buffer != 0 {
-            self.store_words(buffer, &[hundredths(self.process().cpu), 0, hundredths(self.process().children_cpu), 0])?;
+        if !buffer.is_null() {
+            self.store_tms(buffer, hundredths(self.process().cpu), hundredths(self.process().children_cpu))?;
         }
         Ok(hundredths(UPTIME_AT_START + self.clock.elapsed))
     }
 
-    pub(super) fn sys_getrusage(&mut self, who: u32, buffer: u32) -> Sys {
+    pub(super) fn sys_getrusage(&mut self, who: u32, buffer: GuestAddress) -> Sys {
         let cpu = match who as i32 {
             -1 => self.process().children_cpu,
             0 => self.process().cpu,
             1 => self.thread().cpu,
             _ => return Err(EINVAL),
         };
-        self.store_usage(buffer, cpu)
-    }
-
-    pub(super) fn store_usage(&self, buffer: u32, cpu: u64) -> Sys {
-        let mut usage = [0; 18];
-        usage[..2].copy_from_slice(&timeval(cpu));
-        self.store_words(buffer, &usage)
+        self.store_rusage(buffer, cpu)
     }
 
     /// Parks the call, or succeeds once `timeout` has passed since it first waited. A signal interrupts it.
@@ -175,7 +166,7 @@ impl Kernel {
         Err(self.park())
     }
 
-    pub(super) fn park(&self) -> Fault {
-        if self.next_signal().is_some() { EINTR } else { Fault::Park }
+    pub(super) fn park(&self) -> SyscallError {
+        if self.next_signal().is_some() { EINTR } else { SyscallError::Park }
     }
 }

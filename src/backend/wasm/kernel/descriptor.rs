@@ -1,12 +1,13 @@
 //! Descriptors, and the open files that they share.
 
+use super::abi::GuestAddress;
 use super::errno::{EBADF, EINVAL, EMFILE, ENOTTY, Sys};
 use super::fs::{FileSystem, Ino, Owner};
 use super::net::Socket;
 use super::pipe::Pipe;
 use super::table::Id;
 use super::{Kernel, Pid};
-use crate::backend::limits::refusal;
+use crate::base::limits::refusal;
 
 pub const O_RDONLY: u32 = 0;
 pub const O_WRONLY: u32 = 1;
@@ -179,8 +180,8 @@ impl Kernel {
             SETFD => self.set_close_on_exec(fd, argument & 1 != 0),
             GETFL => Ok(self.files[file].flags),
             SETFL => self.set_flags(file, O_APPEND | O_NONBLOCK, argument),
-            GETLK => self.test_record_lock(file, argument),
-            SETLK | SETLKW => self.set_record_lock(file, argument, command == SETLKW),
+            GETLK => self.test_record_lock(file, GuestAddress(argument)),
+            SETLK | SETLKW => self.set_record_lock(file, GuestAddress(argument), command == SETLKW),
             GETPIPE_SZ | SETPIPE_SZ => match self.files[file].object {
                 Object::Pipe(pipe) if command == SETPIPE_SZ => self.pipes[pipe].resize(argument),
                 Object::Pipe(pipe) => Ok(self.pipes[pipe].capacity() as u32),
@@ -191,7 +192,7 @@ impl Kernel {
         }
     }
 
-    pub(super) fn sys_ioctl(&mut self, fd: u32, request: u32, argument: u32) -> Sys {
+    pub(super) fn sys_ioctl(&mut self, fd: u32, request: u32, argument: GuestAddress) -> Sys {
         const FIONREAD: u32 = 0x541b;
         const FIONBIO: u32 = 0x5421;
         const FIONCLEX: u32 = 0x5450;

@@ -1,12 +1,12 @@
 //! The ways in which a system call does not succeed.
 
-use crate::backend::limits::Limit;
-use crate::error::Error;
+use crate::base::Error;
+use crate::base::limits::Limit;
 
-pub type Sys<T = u32> = Result<T, Fault>;
+pub type Sys<T = u32> = Result<T, SyscallError>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Fault {
+pub enum SyscallError {
     /// An ordinary failure, which the guest sees.
     Errno(u16),
     /// The call cannot finish yet.
@@ -21,20 +21,20 @@ pub enum Fault {
     Host(String),
 }
 
-impl From<Error> for Fault {
+impl From<Error> for SyscallError {
     fn from(error: Error) -> Self {
         Self::Host(error.to_string())
     }
 }
 
-impl From<std::io::Error> for Fault {
+impl From<std::io::Error> for SyscallError {
     fn from(error: std::io::Error) -> Self {
         Self::Host(format!("mapping a guest's memory: {error}"))
     }
 }
 
-impl Fault {
-    /// For a fault met while setting a run up, when there is no guest to tell.
+impl SyscallError {
+    /// For an error met while setting a run up, when there is no guest to tell.
     pub fn into_error(self, doing: impl std::fmt::Display) -> Error {
         match self {
             Self::Host(message) => Error::Harness(message),
@@ -44,7 +44,7 @@ impl Fault {
 }
 
 macro_rules! errnos {
-    ($($name:ident = $number:literal,)*) => { $(pub const $name: Fault = Fault::Errno($number);)* };
+    ($($name:ident = $number:literal,)*) => { $(pub const $name: SyscallError = SyscallError::Errno($number);)* };
 }
 
 errnos! {

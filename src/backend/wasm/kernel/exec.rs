@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use bytes::Bytes;
 
-use super::abi::at;
+use super::abi::{GuestAddress, WORD};
 use super::descriptor::{Descriptor, O_RDWR, Object};
-use super::errno::{E2BIG, EACCES, EFAULT, ELOOP, ENOENT, ENOEXEC, Fault, Sys};
+use super::errno::{E2BIG, EACCES, EFAULT, ELOOP, ENOENT, ENOEXEC, Sys, SyscallError};
 use super::fs::{Follow, Ino, ROOT};
 use super::process::{INIT, Process};
-use super::schedule::{Launch, State, Thread};
+use super::schedule::{EntryPoint, Launch, State, Thread};
 use super::space::Space;
 use super::{Kernel, Pid};
 use crate::backend::wasm::world::TESTBED;
-use crate::error::Result;
+use crate::base::Result;
 
 /// A file that starts with wasm's magic number stands for the interpreter.
 const INTERPRETER: &[u8] = b"\0asm";
@@ -31,13 +31,13 @@ const OFFICIAL_PROGRAMS: &str = "ar as awk basename bash bzip2 c++ cat cc chmod 
 /// A forked child that has not run yet. Any number of identical processes can be started from it.
 pub struct Frozen {
     space: Space,
-    launch: Launch,
+    entry: EntryPoint,
 }
 
 impl Kernel {
     /// Starts the process whose output is the run's and whose exit ends it.
     pub fn start_command(&mut self, command: &[String], variables: &BTreeMap<String, String>) -> Result<()> {
-        let starting = |fault: Fault| fault.into_error(format_args!("starting `{}`", command.join(" ")));
+        let starting = |error: SyscallError| error.into_error(format_args!("starting `{}`", command.join(" ")));
         let cwd = self.fs.resolve(ROOT, TESTBED.as_bytes(), Follow::Yes).map_err(starting)?;
         let mut arguments: Vec<_> = command.iter().map(|argument| argument.clone().into_bytes()).collect();
         let name = command.first().map_or("", String::as_str);
@@ -47,9 +47,9 @@ impl Kernel {
         let found = candidates.find(|path| self.fs.resolve(cwd, path, Follow::Yes).is_ok());
         match self.interpret(cwd, found.unwrap_or_else(|| name.into()), &mut arguments) {
             // A patch can delete or break the test script. A shell would say so and carry on.
-            Err(fault @ Fault::Errno(_)) => {
+            Err(error @ SyscallError::Errno(_)) => {
                 let (why, status) =
-                    if fault == ENOENT { ("No such file or directory", 127) } else { ("cannot execute", 126) };
+                    if error == ENOENT { ("No such file or directory", 127) } else { ("cannot execute", 126) };
                 self.note_missing_program(format!("/usr/bin/{name}").as_bytes());
                 _ = self.output.append(format!("{name}: {why}\n").as_bytes(), self.limits.output);
                 self.end(Ok(crate::backend::Ending::Exited(status)));
@@ -58,8 +58,7 @@ impl Kernel {
             other => other.map_err(starting)?,
         }
         let space = Space::new(&self.program).map_err(starting)?;
-        let launch = first_thread(&space);
-        let process = self.add_command(space, launch, [Object::Null, Object::Console, Object::Console]);
+        let process = self.add_command(space, None, [Object::Null, Object::Console, Object::Console]);
         (process.cwd, process.arguments) = (cwd, arguments);
         process.environment = variables.iter().map(|(name, value)| format!("{name}={value}").into_bytes()).collect();
         Ok(())
@@ -73,10 +72,10 @@ impl Kernel {
         self.command = 0;
     }
 
-    fn add_command(&mut self, space: Space, launch: Launch, streams: [Object; 3]) -> &mut Process {
+    fn add_command(&mut self, space: Space, entry: Option<EntryPoint>, streams: [Object; 3]) -> &mut Process {
         let pid = self.new_pid();
         self.command = pid;
-        self.threads.insert(pid, Thread::new(pid, launch, 0));
+        self.threads.insert(pid, Thread::new(pid, space.launch(entry), 0));
         let open = |object| Descriptor { file: self.open_file(object, O_RDWR), close_on_exec: false };
         let process = Process {
             parent: INIT,
@@ -113,28 +112,26 @@ impl Kernel {
 
     pub fn freeze_fork(&self) -> Option<Frozen> {
         let (pid, launch) = self.unstarted_fork()?;
-        Some(Frozen { space: self.spaces[self.processes[&pid].space].detached(), launch: launch.clone() })
+        Some(Frozen { space: self.spaces[self.processes[&pid].space].detached(), entry: launch.entry? })
     }
 
     /// Starts a copy of `frozen` as the command, with `input` to read. Only its standard output is kept.
     pub fn thaw(&mut self, frozen: &Frozen, input: Bytes) -> Result<()> {
-        let stack_top = frozen.launch.entry.map_or(0, |entry| entry.stack_top);
-        let copying = |fault: Fault| fault.into_error("copying a process");
-        let space = frozen.space.duplicate(stack_top).map_err(copying)?;
-        let launch = Launch { memory: space.memory.clone(), ..frozen.launch.clone() };
+        let copying = |error: SyscallError| error.into_error("copying a process");
+        let space = frozen.space.duplicate(frozen.entry.stack_top).map_err(copying)?;
         let input = Object::Node(self.fs.nameless_file(input, 0o600).map_err(copying)?);
-        self.add_command(space, launch, [input, Object::Console, Object::Null]);
+        self.add_command(space, Some(frozen.entry), [input, Object::Console, Object::Null]);
         Ok(())
     }
 
-    pub(super) fn sys_execve(&mut self, path: u32, arguments: u32, environment: u32) -> Sys {
+    pub(super) fn sys_execve(&mut self, path: GuestAddress, arguments: GuestAddress, environment: GuestAddress) -> Sys {
         let (path, mut arguments) = (self.load_path(path)?, self.load_strings(arguments)?);
         let environment = self.load_strings(environment)?;
         self.note_missing_program(&path);
         self.interpret(self.process().cwd, path, &mut arguments)?;
         let space = Space::new(&self.program)?;
         let Thread { pid, blocked_signals, .. } = *self.thread();
-        let thread = Thread::new(pid, first_thread(&space), blocked_signals);
+        let thread = Thread::new(pid, space.launch(None), blocked_signals);
         let space = self.spaces.insert(space);
 
         let process = self.process_mut();
@@ -148,7 +145,7 @@ impl Kernel {
         self.drop_space_if_unused(former_space);
         self.remove_threads_of(pid);
         self.threads.insert(pid, thread);
-        Err(Fault::Gone)
+        Err(SyscallError::Gone)
     }
 
     /// Follows `#!` lines from `path` to the interpreter, rewriting `arguments` as Linux does.
@@ -175,13 +172,13 @@ impl Kernel {
         Err(ELOOP)
     }
 
-    fn load_strings(&self, list: u32) -> Sys<Vec<Vec<u8>>> {
+    fn load_strings(&self, list: GuestAddress) -> Sys<Vec<Vec<u8>>> {
         let (mut strings, mut total) = (Vec::new(), 0);
-        while list != 0
-            && let address @ 1.. = self.load_u32(at(list, strings.len() as u32 * 4))?
+        while !list.is_null()
+            && let GuestAddress(address @ 1..) = self.load_pointer(list, strings.len() as u32)?
         {
             let string = self.memory().read_string(address, LONGEST_ARGUMENT).ok_or(EFAULT)?;
-            total += string.len() + 5;
+            total += string.len() + 1 + WORD as usize;
             if string.len() == LONGEST_ARGUMENT as usize || total > LONGEST_COMMAND {
                 return Err(E2BIG);
             }
@@ -200,8 +197,4 @@ impl Kernel {
             self.record_gap(format!("program {name}"));
         }
     }
-}
-
-fn first_thread(space: &Space) -> Launch {
-    Launch { memory: space.memory.clone(), stack_limit: space.stack_limit(0), entry: None }
 }

@@ -1,6 +1,7 @@
 //! Futexes, on which the guest's C library builds every lock. Waiters wake in the order they came.
 
-use super::errno::{EAGAIN, ENOSYS, ETIMEDOUT, Fault, Sys};
+use super::abi::GuestAddress;
+use super::errno::{EAGAIN, ENOSYS, ETIMEDOUT, Sys, SyscallError};
 use super::space::Place;
 use super::{Kernel, Tid};
 
@@ -15,13 +16,20 @@ pub struct Waiter {
 }
 
 impl Kernel {
-    pub(super) fn sys_futex(&mut self, address: u32, operation: u32, value: u32, fourth: u32, target: u32) -> Sys {
+    pub(super) fn sys_futex(
+        &mut self,
+        address: GuestAddress,
+        operation: u32,
+        value: u32,
+        fourth: u32,
+        target: GuestAddress,
+    ) -> Sys {
         match operation & OPERATION_MASK {
-            WAIT => self.futex_wait(address, value, fourth),
+            WAIT => self.futex_wait(address, value, GuestAddress(fourth)),
             WAKE => match self.futex_wake(address, value) {
                 0 => Ok(0),
                 // Otherwise a thread that keeps dropping and retaking the GIL would starve the one it wakes.
-                woken => Err(Fault::Yield(woken)),
+                woken => Err(SyscallError::Yield(woken)),
             },
             REQUEUE => {
                 let (woken, from, to) = (self.futex_wake(address, value), self.place(address), self.place(target));
@@ -35,7 +43,7 @@ impl Kernel {
         }
     }
 
-    fn futex_wait(&mut self, address: u32, expected: u32, timeout: u32) -> Sys {
+    fn futex_wait(&mut self, address: GuestAddress, expected: u32, timeout: GuestAddress) -> Sys {
         let (tid, timeout) = (self.current, self.load_timeout(timeout)?);
         if self.thread().wait.begun.is_none() {
             if self.load_u32(address)? != expected {
@@ -46,14 +54,14 @@ impl Kernel {
         } else if self.futex_waiters.iter().all(|waiter| waiter.tid != tid) {
             return Ok(0);
         }
-        let fault = self.wait(timeout).err().unwrap_or(ETIMEDOUT);
-        if fault != Fault::Park {
+        let error = self.wait(timeout).err().unwrap_or(ETIMEDOUT);
+        if error != SyscallError::Park {
             self.futex_waiters.retain(|waiter| waiter.tid != tid);
         }
-        Err(fault)
+        Err(error)
     }
 
-    pub(super) fn futex_wake(&mut self, address: u32, most: u32) -> u32 {
+    pub(super) fn futex_wake(&mut self, address: GuestAddress, most: u32) -> u32 {
         let (place, mut woken) = (self.place(address), 0);
         self.futex_waiters.retain(|waiter| {
             let wakes = woken < most && waiter.place == place;

@@ -4,12 +4,13 @@
 
 use std::sync::{Arc, LazyLock};
 
+use super::abi::GuestAddress;
 use super::fs::{Follow, ROOT};
 use super::{Access, Call, FileSystem, Kernel, Next, Output, Program, Terms};
 use crate::backend::wasm::memory::PAGE;
-use crate::backend::{Limits, TimeLimit};
-use crate::store::{Source, archive};
-use crate::tree::{File, Files, Kind};
+use crate::base::limits::Limits;
+use crate::task::TimeLimit;
+use crate::tree::{File, Files, Kind, Source, archive};
 
 /// Each call's number, and for each argument a letter: descriptor, path, flags, number, buffer, or zero.
 const CALLS: &str = "56:dpfn 57:d 63:dbn 64:dbn 34:dpn 35:dpf 36:pdp 37:dpdpf 276:dpdpf 49:p 17:bn 61:dbn 59:bf 24:ddf \
@@ -116,7 +117,7 @@ fn argument(kernel: &Kernel, kind: u8, place: u32, choice: u8) -> u32 {
         b'p' => {
             let path =
                 PATHS.split(' ').nth(choice.into()).map_or_else(|| "x".repeat(2 * usize::from(choice)), Into::into);
-            kernel.store(TEXTS + place * 1024, format!("{path}\0").as_bytes()).unwrap();
+            kernel.store(GuestAddress(TEXTS + place * 1024), format!("{path}\0").as_bytes()).unwrap();
             TEXTS + place * 1024
         }
         _ => 0,
@@ -127,7 +128,7 @@ fn target(input: &[u8]) {
     let (mut kernel, calls) = (started(), Vec::from_iter(CALLS.split(' ').filter_map(|call| call.split_once(':'))));
     // The input's end serves also as vectors, addresses, times and locks.
     let word = |byte: &u8| argument(&kernel, b"nnbd"[usize::from(byte >> 6)], 0, *byte);
-    kernel.store_words(STRUCTURES, &Vec::from_iter(input.iter().rev().take(140).map(word))).unwrap();
+    kernel.store_words(GuestAddress(STRUCTURES), &Vec::from_iter(input.iter().rev().take(140).map(word))).unwrap();
     for step in input.chunks_exact(7) {
         let ((number, kinds), mut args) = (calls[usize::from(step[0]) % calls.len()], [0; 6]);
         for (place, kind) in kinds.bytes().enumerate() {
@@ -176,5 +177,8 @@ fn fuzz_system_calls() {
         &[[12, 0, 0, 0, 0, 0, 0], [3, 2, 0, 8, 0, 0, 0], [13, 1, 2, 0, 0, 0, 0], [1, 1, 0, 0, 0, 0, 0]],
     ];
     let every_call = (0..CALLS.split(' ').count() as u8).flat_map(|call| [call, 1, 0, 1, 1, 0, 0]).collect();
-    crate::fuzz::drive(&Vec::from_iter(examples.map(|calls| calls.concat()).into_iter().chain([every_call])), target);
+    crate::dev::fuzz::drive(
+        &Vec::from_iter(examples.map(|calls| calls.concat()).into_iter().chain([every_call])),
+        target,
+    );
 }

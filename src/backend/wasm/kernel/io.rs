@@ -1,7 +1,7 @@
 //! Reading, writing and seeking, on any kind of open file.
 
 use super::Kernel;
-use super::abi::{Buffer, total_length};
+use super::abi::{Buffer, GuestAddress, total_length};
 use super::descriptor::{O_APPEND, Object, OpenFile};
 use super::errno::{EBADF, EINVAL, ENXIO, ESPIPE, Sys};
 use super::table::Id;
@@ -44,7 +44,7 @@ impl Kernel {
             }
             Object::Pipe(pipe) => self.read_pipe(pipe, length, nonblocking)?,
             Object::Socket(_) if length == 0 => Vec::new(),
-            Object::Socket(_) => return self.sys_recvfrom(fd, buffers, 0, 0, 0),
+            Object::Socket(_) => return self.sys_recvfrom(fd, buffers, 0, GuestAddress::NULL, GuestAddress::NULL),
             Object::Null | Object::Console => Vec::new(),
             Object::Zero => vec![0; length.min(DEVICE_CHUNK)],
             Object::Random => self.random_bytes(length),
@@ -64,7 +64,7 @@ impl Kernel {
                 }
             }
             Object::Pipe(pipe) => return self.write_pipe(pipe, buffers, self.files[id].nonblocking()),
-            Object::Socket(_) => return self.sys_sendto(fd, buffers, 0, 0, 0),
+            Object::Socket(_) => return self.sys_sendto(fd, buffers, 0, GuestAddress::NULL, 0),
             Object::Console => {
                 self.output.append(&self.gather(buffers, 0, just_past(self.limits.output))?, self.limits.output)?
             }
@@ -73,7 +73,7 @@ impl Kernel {
         Ok(length as u32)
     }
 
-    pub(super) fn sys_llseek(&mut self, fd: u32, distance: i64, result: u32, whence: u32) -> Sys {
+    pub(super) fn sys_llseek(&mut self, fd: u32, distance: i64, result: GuestAddress, whence: u32) -> Sys {
         let (id, _) = self.transfer_point(fd, Some(0), |_| true)?;
         let Some(ino) = self.files[id].node() else { return self.store_longs(result, &[0]) };
         let size = self.fs.size(ino)?;

@@ -1,7 +1,7 @@
 //! A small deterministic Linux: the guest's whole world.
 //!
 //! It speaks Linux's 32-bit generic system call ABI (the one riscv32 uses). Nothing here reads the host's clock,
-//! randomness or files, or iterates in hash order. A call that must wait returns [`Fault::Park`], and the scheduler
+//! randomness or files, or iterates in hash order. A call that must wait returns [`SyscallError::Park`], and the scheduler
 //! makes it again later, so each call is written as "finish now if you can".
 
 mod abi;
@@ -30,23 +30,24 @@ mod wasi;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use abi::GuestAddress;
 use bstr::BString;
 use bytes::Bytes;
 pub use dispatch::Call;
 pub use exec::Frozen;
-pub use fs::{Access, Answer, FileSystem, Question};
+pub use fs::{Access, FileQuery, FileReply, FileSystem};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 pub use schedule::{Launch, Next};
 pub use system::HOST_NAME;
 pub use wasi::Strings;
 
-use self::errno::{Fault, Sys};
+use self::errno::{Sys, SyscallError};
 use self::table::Table;
-use super::job::Budget;
-use crate::backend::limits::Limit;
-use crate::backend::{Ending, Limits};
-use crate::error::Result;
+use super::messages::Budget;
+use crate::backend::Ending;
+use crate::base::Result;
+use crate::base::limits::{Limit, Limits};
 use crate::tree::NodeId;
 
 pub type Tid = u32;
@@ -79,7 +80,7 @@ impl Output {
         let mut output = self.lock();
         let room = usize::try_from(limit).unwrap_or(usize::MAX).saturating_sub(output.len());
         output.extend_from_slice(&bytes[..bytes.len().min(room)]);
-        if bytes.len() > room { Err(Fault::Limit(Limit::Output)) } else { Ok(()) }
+        if bytes.len() > room { Err(SyscallError::Limit(Limit::Output)) } else { Ok(()) }
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
@@ -179,7 +180,7 @@ impl Kernel {
     }
 
     /// Records that Linux has something we lack, and fails the call.
-    fn unsupported<T>(&mut self, what: impl std::fmt::Display, error: Fault) -> Sys<T> {
+    fn unsupported<T>(&mut self, what: impl std::fmt::Display, error: SyscallError) -> Sys<T> {
         self.record_gap(format!("call {what}"));
         Err(error)
     }

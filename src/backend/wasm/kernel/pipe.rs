@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::Kernel;
-use super::abi::{Buffer, total_length};
+use super::abi::{Buffer, GuestAddress, total_length};
 use super::descriptor::{O_ACCMODE, O_CLOEXEC, O_NONBLOCK, O_RDONLY, O_WRONLY, Object, OpenFile};
-use super::errno::{EAGAIN, EBUSY, EINVAL, ENXIO, EPERM, EPIPE, Fault, Sys};
+use super::errno::{EAGAIN, EBUSY, EINVAL, ENXIO, EPERM, EPIPE, Sys, SyscallError};
 use super::fs::Ino;
 use super::poll::{POLLERR, POLLHUP, POLLIN, POLLOUT};
 use super::signal::SIGPIPE;
@@ -65,7 +65,7 @@ impl Pipe {
 }
 
 impl Kernel {
-    pub(super) fn sys_pipe2(&mut self, descriptors: u32, flags: u32) -> Sys {
+    pub(super) fn sys_pipe2(&mut self, descriptors: GuestAddress, flags: u32) -> Sys {
         if flags & !(O_CLOEXEC | O_NONBLOCK) != 0 {
             return Err(EINVAL);
         }
@@ -74,7 +74,7 @@ impl Kernel {
     }
 
     /// Opens both objects or neither, and writes their descriptors at `address`.
-    pub(super) fn open_pair(&mut self, address: u32, ends: [(Object, u32); 2]) -> Sys {
+    pub(super) fn open_pair(&mut self, address: GuestAddress, ends: [(Object, u32); 2]) -> Sys {
         let files = ends.map(|(object, flags)| (self.open_file(object, flags), flags & O_CLOEXEC != 0));
         match files.map(|(file, close_on_exec)| self.install(file, 0, close_on_exec)) {
             [Ok(first), Ok(second)] => self.store_words(address, &[first, second]),
@@ -103,7 +103,7 @@ impl Kernel {
             return Ok(fd);
         }
         match self.park() {
-            Fault::Park => Err(Fault::Park),
+            SyscallError::Park => Err(SyscallError::Park),
             interrupted => self.sys_close(fd).and(Err(interrupted)),
         }
     }
@@ -147,17 +147,17 @@ impl Kernel {
     pub(super) fn finish_write(&self, total: usize, nonblocking: bool) -> Sys {
         match self.would_block(nonblocking) {
             _ if self.thread().wait.done == total => Ok(total as u32),
-            Fault::Park => Err(Fault::Park),
-            fault => self.progress_or(fault),
+            SyscallError::Park => Err(SyscallError::Park),
+            error => self.progress_or(error),
         }
     }
 
     /// A write that has moved some bytes reports them rather than its failure.
-    pub(super) fn progress_or(&self, fault: Fault) -> Sys {
-        Some(self.thread().wait.done as u32).filter(|done| *done > 0).ok_or(fault)
+    pub(super) fn progress_or(&self, error: SyscallError) -> Sys {
+        Some(self.thread().wait.done as u32).filter(|done| *done > 0).ok_or(error)
     }
 
-    pub(super) fn would_block(&self, nonblocking: bool) -> Fault {
+    pub(super) fn would_block(&self, nonblocking: bool) -> SyscallError {
         if nonblocking { EAGAIN } else { self.park() }
     }
 }

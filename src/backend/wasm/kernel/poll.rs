@@ -1,7 +1,7 @@
 //! Waiting for descriptors: `poll` and `select`.
 
 use super::Kernel;
-use super::abi::at;
+use super::abi::GuestAddress;
 use super::descriptor::{Object, OpenFile};
 use super::errno::{EINVAL, Sys};
 
@@ -24,19 +24,19 @@ impl Kernel {
         }
     }
 
-    pub(super) fn sys_ppoll(&mut self, list: u32, count: u32, timeout: u32) -> Sys {
+    pub(super) fn sys_ppoll(&mut self, list: GuestAddress, count: u32, timeout: GuestAddress) -> Sys {
         if count > self.process().limits.descriptors() {
             return Err(EINVAL);
         }
         let mut ready = 0;
-        for entry in (0..count).map(|index| at(list, index * 8)) {
+        for entry in (0..count).map(|index| list.at(index * 8)) {
             let [fd, wanted] = self.load_words(entry)?;
             let events = match self.file_of(fd) {
                 Ok(file) => self.events(&self.files[file]) & (wanted & 0xffff | ALWAYS_REPORTED),
                 Err(_) if (fd as i32) < 0 => 0,
                 Err(_) => POLLNVAL,
             };
-            self.store(at(entry, 6), &(events as u16).to_le_bytes())?;
+            self.store(entry.at(6), &(events as u16).to_le_bytes())?;
             ready += u32::from(events != 0);
         }
         if ready == 0 {
@@ -45,13 +45,13 @@ impl Kernel {
         Ok(ready)
     }
 
-    pub(super) fn sys_pselect(&mut self, count: u32, sets: [u32; 3], timeout: u32) -> Sys {
+    pub(super) fn sys_pselect(&mut self, count: u32, sets: [GuestAddress; 3], timeout: GuestAddress) -> Sys {
         if count > 1024 {
             return Err(EINVAL);
         }
         let (mut ready, mut results) = (0, Vec::new());
         let meanings = [POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI];
-        for (address, meaning) in sets.into_iter().zip(meanings).filter(|(address, _)| *address != 0) {
+        for (address, meaning) in sets.into_iter().zip(meanings).filter(|(address, _)| !address.is_null()) {
             let mut set = self.load(address, count.div_ceil(8))?;
             for (fd, byte, bit) in (0..count).map(|fd| (fd, fd as usize / 8, 1 << (fd % 8))) {
                 if set[byte] & bit != 0 && self.events(&self.files[self.file_of(fd)?]) & meaning != 0 {

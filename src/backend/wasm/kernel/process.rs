@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use super::abi::GuestAddress;
 use super::clock::Alarm;
 use super::descriptor::Descriptor;
-use super::errno::{ECHILD, EINVAL, EPERM, ESRCH, Fault, Sys};
+use super::errno::{ECHILD, EINVAL, EPERM, ESRCH, Sys, SyscallError};
 use super::fs::Ino;
-use super::schedule::{EntryPoint, Launch, Thread};
+use super::schedule::{EntryPoint, Thread};
 use super::signal::{Actions, SIGCHLD, SIGSEGV};
 use super::space::Space;
 use super::system::ResourceLimits;
 use super::table::Id;
 use super::{Kernel, Pid};
 use crate::backend::Ending;
-use crate::backend::limits::Limit;
+use crate::base::limits::Limit;
 
 const CLONE_VM: u32 = 0x100;
 const CLONE_VFORK: u32 = 0x4000;
@@ -72,7 +73,8 @@ impl Kernel {
     }
 
     /// A wasm call stack cannot be copied, so every child begins at an entry point, even with a copy of memory.
-    pub(super) fn sys_clone(&mut self, [flags, stack_top, parent_tid, tls, child_tid, block]: [u32; 6]) -> Sys {
+    pub(super) fn sys_clone(&mut self, flags: u32, pointers: [GuestAddress; 5]) -> Sys {
+        let [stack_top, parent_tid, tls, child_tid, block] = pointers;
         let child = match self.thread().wait.begun {
             Some(child) => child,
             None => {
@@ -85,25 +87,20 @@ impl Kernel {
             }
         };
         if self.processes.get(&child).is_some_and(|process| process.holds_parent) {
-            Err(Fault::Park)
+            Err(SyscallError::Park)
         } else {
             Ok(child)
         }
     }
 
-    fn make_child(&mut self, flags: u32, entry: EntryPoint, child_tid: u32) -> Sys {
+    fn make_child(&mut self, flags: u32, entry: EntryPoint, child_tid: GuestAddress) -> Sys {
         if self.threads.len() >= self.limits.threads as usize {
-            return Err(Fault::Limit(Limit::Threads));
+            return Err(SyscallError::Limit(Limit::Threads));
         }
         let tid = self.new_pid();
         let pid =
             if flags & CLONE_THREAD != 0 { self.thread().pid } else { self.add_child_process(tid, flags, entry)? };
-        let space = &self.spaces[self.processes[&pid].space];
-        let launch = Launch {
-            memory: space.memory.clone(),
-            stack_limit: space.stack_limit(entry.stack_top),
-            entry: Some(entry),
-        };
+        let launch = self.spaces[self.processes[&pid].space].launch(Some(entry));
         let mut thread = Thread::new(pid, launch, self.thread().blocked_signals);
         if flags & CLONE_CHILD_CLEARTID != 0 {
             thread.clear_on_exit = child_tid;
@@ -115,7 +112,7 @@ impl Kernel {
     fn add_child_process(&mut self, pid: Pid, flags: u32, entry: EntryPoint) -> Sys {
         if self.processes.values().filter(|process| process.status.is_none()).count() >= self.limits.processes as usize
         {
-            return Err(Fault::Limit(Limit::Processes));
+            return Err(SyscallError::Limit(Limit::Processes));
         }
         let mut child = Process {
             parent: self.thread().pid,
@@ -142,16 +139,16 @@ impl Kernel {
         if self.threads.values().filter(|thread| thread.pid == pid).count() == 1 {
             return self.sys_exit_group(code);
         }
-        if clear_on_exit != 0 && self.store_words(clear_on_exit, &[0]).is_ok() {
+        if !clear_on_exit.is_null() && self.store_words(clear_on_exit, &[0]).is_ok() {
             self.futex_wake(clear_on_exit, 1);
         }
         self.remove_thread(self.current);
-        Err(Fault::Gone)
+        Err(SyscallError::Gone)
     }
 
     pub(super) fn sys_exit_group(&mut self, code: u32) -> Sys {
         self.exit_process(self.thread().pid, Status::Exited(code & 0xff));
-        Err(Fault::Gone)
+        Err(SyscallError::Gone)
     }
 
     /// The running thread trapped. Natively it might not have, so this is a gap as well as a crash.
@@ -195,7 +192,14 @@ impl Kernel {
         }
     }
 
-    pub(super) fn sys_waitid(&mut self, kind: u32, id: u32, info: u32, options: u32, usage: u32) -> Sys {
+    pub(super) fn sys_waitid(
+        &mut self,
+        kind: u32,
+        id: u32,
+        info: GuestAddress,
+        options: u32,
+        usage: GuestAddress,
+    ) -> Sys {
         let (own_pid, own_group) = (self.thread().pid, self.process().group);
         let chosen = |pid: Pid, child: &Process| match kind {
             0 => true,
@@ -210,20 +214,20 @@ impl Kernel {
         children.peek().ok_or(ECHILD)?;
         let ended = children.find_map(|(pid, child)| Some((*pid, child.status?, child.cpu + child.children_cpu)));
         let Some((pid, status, cpu)) = ended else {
-            return if options & WNOHANG != 0 { self.store_words(info, &[0; 6]) } else { Err(self.park()) };
+            return if options & WNOHANG != 0 { self.store_siginfo(info, 0, 0, 0, 0) } else { Err(self.park()) };
         };
         if options & WNOWAIT == 0 {
             self.processes.remove(&pid);
             self.process_mut().children_cpu += cpu;
         }
-        if usage != 0 {
-            self.store_usage(usage, cpu)?;
+        if !usage.is_null() {
+            self.store_rusage(usage, cpu)?;
         }
         let (cause, value) = match status {
             Status::Exited(code) => (1, code),
             Status::Killed(signal) => (2, signal),
         };
-        self.store_words(info, &[SIGCHLD, 0, cause, pid, 0, value])
+        self.store_siginfo(info, SIGCHLD, cause, pid, value)
     }
 
     /// The process that a call names, where 0 is the caller's.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use rand_chacha::rand_core::RngCore;
 
-use super::errno::{EFBIG, Fault, Sys};
+use super::abi::GuestAddress;
+use super::errno::{EFBIG, Sys, SyscallError};
 use super::{Call, Kernel, Pid, Tid};
 use crate::backend::Ending;
-use crate::backend::limits::refusal;
 use crate::backend::wasm::memory::Memory;
-use crate::error::{Error, Result};
+use crate::base::limits::refusal;
+use crate::base::{Error, Result};
 
 /// Tells the guest to run its signal handlers before it uses the result.
 const RUN_HANDLERS: u64 = 1 << 32;
@@ -21,7 +22,7 @@ pub struct Thread {
     pub blocked_signals: u64,
     pub pending_signals: u64,
     /// Cleared and woken when the thread exits.
-    pub clear_on_exit: u32,
+    pub clear_on_exit: GuestAddress,
     pub cpu: u64,
 }
 
@@ -46,16 +47,16 @@ pub struct Wait {
 #[derive(Clone)]
 pub struct Launch {
     pub memory: Arc<Memory>,
-    pub stack_limit: u32,
+    pub stack_limit: GuestAddress,
     /// `None` starts the program from its beginning.
     pub entry: Option<EntryPoint>,
 }
 
 #[derive(Clone, Copy)]
 pub struct EntryPoint {
-    pub stack_top: u32,
-    pub block: u32,
-    pub tls: u32,
+    pub stack_top: GuestAddress,
+    pub block: GuestAddress,
+    pub tls: GuestAddress,
 }
 
 pub enum Next {
@@ -67,7 +68,7 @@ pub enum Next {
 impl Thread {
     pub fn new(pid: Pid, launch: Launch, blocked_signals: u64) -> Self {
         let (state, wait) = (State::Starting(launch), Wait::default());
-        Self { pid, state, wait, blocked_signals, pending_signals: 0, clear_on_exit: 0, cpu: 0 }
+        Self { pid, state, wait, blocked_signals, pending_signals: 0, clear_on_exit: GuestAddress::NULL, cpu: 0 }
     }
 }
 
@@ -107,15 +108,15 @@ impl Kernel {
         }
         let (state, goes_on) = match outcome {
             Ok(result) => (State::Ready(result), true),
-            Err(Fault::Errno(number)) => (State::Ready(u32::from(number).wrapping_neg()), true),
-            Err(Fault::Yield(result)) => (State::Ready(result), false),
-            Err(Fault::Park) => (State::Parked(call), false),
-            Err(Fault::Gone) => return false,
-            Err(Fault::Limit(limit)) => {
+            Err(SyscallError::Errno(number)) => (State::Ready(u32::from(number).wrapping_neg()), true),
+            Err(SyscallError::Yield(result)) => (State::Ready(result), false),
+            Err(SyscallError::Park) => (State::Parked(call), false),
+            Err(SyscallError::Gone) => return false,
+            Err(SyscallError::Limit(limit)) => {
                 self.end(Ok(Ending::Limit(self.limits.name(limit))));
                 return false;
             }
-            Err(Fault::Host(message)) => {
+            Err(SyscallError::Host(message)) => {
                 self.end(Err(Error::Harness(message)));
                 return false;
             }
@@ -125,7 +126,7 @@ impl Kernel {
     }
 
     pub(super) fn sys_sched_yield(&mut self) -> Sys {
-        if self.threads.len() > 1 { Err(Fault::Yield(0)) } else { Ok(0) }
+        if self.threads.len() > 1 { Err(SyscallError::Yield(0)) } else { Ok(0) }
     }
 
     /// Picks the next thread that can run, letting time pass if none can.

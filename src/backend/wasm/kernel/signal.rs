@@ -1,5 +1,6 @@
 //! Signals. A thread meets them when a system call returns, and the guest's C library runs the handlers.
 
+use super::abi::{GuestAddress, SignalAction};
 use super::errno::{EAGAIN, EINVAL, ESRCH, Sys};
 use super::process::Status;
 use super::{Kernel, Pid};
@@ -18,25 +19,25 @@ const DEFAULT: u32 = 0;
 const IGNORE: u32 = 1;
 const UNBLOCKABLE: u64 = bit(SIGKILL) | bit(SIGSTOP);
 
-/// Each signal's `struct sigaction`, whose first words are the handler and the flags.
+/// Each signal's `struct sigaction`.
 #[derive(Clone)]
-pub struct Actions(Vec<[u32; 5]>);
+pub struct Actions(Vec<SignalAction>);
 
 impl Default for Actions {
     fn default() -> Self {
-        Self(vec![[DEFAULT; 5]; LAST as usize + 1])
+        Self(vec![SignalAction::default(); LAST as usize + 1])
     }
 }
 
 impl Actions {
     pub fn forget_handlers(&mut self) {
-        for action in self.0.iter_mut().filter(|action| action[0] != IGNORE) {
-            *action = [DEFAULT; 5];
+        for action in self.0.iter_mut().filter(|action| action.handler != IGNORE) {
+            *action = SignalAction::default();
         }
     }
 
     fn handler(&self, signal: u32) -> u32 {
-        self.0[signal as usize][0]
+        self.0[signal as usize].handler
     }
 
     /// There is no job control, so the signals that stop and continue a process do nothing.
@@ -99,31 +100,31 @@ impl Kernel {
         }
     }
 
-    pub(super) fn sys_take_signal(&mut self, handler_address: u32) -> Sys {
+    pub(super) fn sys_take_signal(&mut self, handler_address: GuestAddress) -> Sys {
         let handled = self.next_signal().map(|signal| (signal, self.process().actions.handler(signal)));
         let Some((signal, handler)) = handled.filter(|(_, handler)| *handler != DEFAULT) else { return Ok(0) };
         self.consume(signal);
         self.store_words(handler_address, &[handler]).and(Ok(signal))
     }
 
-    pub(super) fn sys_sigaction(&mut self, signal: u32, new: u32, old: u32) -> Sys {
-        if !(1..=LAST).contains(&signal) || new != 0 && bit(signal) & UNBLOCKABLE != 0 {
+    pub(super) fn sys_sigaction(&mut self, signal: u32, new: GuestAddress, old: GuestAddress) -> Sys {
+        if !(1..=LAST).contains(&signal) || !new.is_null() && bit(signal) & UNBLOCKABLE != 0 {
             return Err(EINVAL);
         }
         let former = self.process().actions.0[signal as usize];
-        if new != 0 {
-            self.process_mut().actions.0[signal as usize] = self.load_words(new)?;
+        if !new.is_null() {
+            self.process_mut().actions.0[signal as usize] = self.load_sigaction(new)?;
             if self.process().actions.ignores(signal) {
                 self.thread_mut().pending_signals &= !bit(signal);
                 self.process_mut().pending_signals &= !bit(signal);
             }
         }
-        if old == 0 { Ok(0) } else { self.store_words(old, &former) }
+        if old.is_null() { Ok(0) } else { self.store_sigaction(old, former) }
     }
 
-    pub(super) fn sys_sigprocmask(&mut self, how: u32, new: u32, old: u32) -> Sys {
+    pub(super) fn sys_sigprocmask(&mut self, how: u32, new: GuestAddress, old: GuestAddress) -> Sys {
         let former = self.thread().blocked_signals;
-        if new != 0 {
+        if !new.is_null() {
             let set = self.load_u64(new)? & !UNBLOCKABLE;
             self.thread_mut().blocked_signals = match how {
                 0 => former | set,
@@ -132,24 +133,24 @@ impl Kernel {
                 _ => return Err(EINVAL),
             };
         }
-        if old == 0 { Ok(0) } else { self.store_longs(old, &[former]) }
+        if old.is_null() { Ok(0) } else { self.store_longs(old, &[former]) }
     }
 
     fn pending_signals(&self) -> u64 {
         self.thread().pending_signals | self.process().pending_signals
     }
 
-    pub(super) fn sys_sigpending(&mut self, set: u32) -> Sys {
+    pub(super) fn sys_sigpending(&mut self, set: GuestAddress) -> Sys {
         self.store_longs(set, &[self.pending_signals() & self.thread().blocked_signals])
     }
 
-    pub(super) fn sys_sigtimedwait(&mut self, set: u32, info: u32, timeout: u32) -> Sys {
+    pub(super) fn sys_sigtimedwait(&mut self, set: GuestAddress, info: GuestAddress, timeout: GuestAddress) -> Sys {
         let Some(signal) = members(self.load_u64(set)? & self.pending_signals()).next() else {
             return self.wait(self.load_timeout(timeout)?).and(Err(EAGAIN));
         };
         self.consume(signal);
-        if info != 0 {
-            self.store_words(info, &[signal, 0, 0, self.thread().pid, 0, 0])?;
+        if !info.is_null() {
+            self.store_siginfo(info, signal, 0, self.thread().pid, 0)?;
         }
         Ok(signal)
     }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::errno::{EACCES, EFAULT, EFBIG, EINVAL, ENODEV, ENOMEM, Fault, Sys};
+use super::abi::GuestAddress;
+use super::errno::{EACCES, EFAULT, EFBIG, EINVAL, ENODEV, ENOMEM, Sys, SyscallError};
 use super::fs::Ino;
+use super::schedule::{EntryPoint, Launch};
 use super::table::Id;
 use super::{Kernel, Program};
-use crate::backend::limits::refusal;
 use crate::backend::wasm::memory::{Memory, PAGE, SIZE};
+use crate::base::limits::refusal;
 
 const PROT_WRITE: u32 = 2;
 const MAP_SHARED: u32 = 1;
@@ -57,7 +59,7 @@ impl Space {
     }
 
     /// A copy for a child whose stack begins at `stack_top`; nothing below that on the main stack is live.
-    pub fn duplicate(&self, stack_top: u32) -> Sys<Self> {
+    pub fn duplicate(&self, GuestAddress(stack_top): GuestAddress) -> Sys<Self> {
         let memory = Memory::new(self.heap)?;
         let start = if stack_top < self.data { stack_top.saturating_sub(STACK_MARGIN) } else { 0 };
         for (address, length) in self.mappings.clone().into_iter().chain([(start, self.heap_end - start)]) {
@@ -77,9 +79,11 @@ impl Space {
         self.mappings.values().chain(copies).chain([&self.heap_end]).copied().map(u64::from).sum()
     }
 
-    /// The lowest address that a stack starting at `top` may use.
-    pub fn stack_limit(&self, top: u32) -> u32 {
-        self.mappings.range(..top).next_back().map_or(PAGE, |(start, _)| start + STACK_MARGIN)
+    /// All that a new thread of this space is made from.
+    pub fn launch(&self, entry: Option<EntryPoint>) -> Launch {
+        let stack = self.mappings.range(..entry.map_or(0, |entry| entry.stack_top.0)).next_back();
+        let stack_limit = GuestAddress(stack.map_or(PAGE, |(start, _)| start + STACK_MARGIN));
+        Launch { memory: self.memory.clone(), stack_limit, entry }
     }
 
     fn allocate(&mut self, length: u32) -> Option<u32> {
@@ -104,7 +108,7 @@ impl Kernel {
         &mut self.spaces[id]
     }
 
-    pub(super) fn place(&self, address: u32) -> Place {
+    pub(super) fn place(&self, GuestAddress(address): GuestAddress) -> Place {
         let id = self.process().space;
         let shared = self.spaces[id].shared.iter().find(|map| address.wrapping_sub(map.address) < map.length);
         shared.map_or(Place::Private(id, address), |map| {
@@ -112,7 +116,7 @@ impl Kernel {
         })
     }
 
-    pub(super) fn sys_brk(&mut self, end: u32) -> Sys {
+    pub(super) fn sys_brk(&mut self, GuestAddress(end): GuestAddress) -> Sys {
         let space = self.space();
         let (former, ceiling) = (space.heap_end, space.mappings.keys().next().copied().unwrap_or(SIZE - PAGE));
         if end > ceiling {
@@ -124,7 +128,7 @@ impl Kernel {
         }
         space.heap_end = end;
         self.check_memory(0)?;
-        self.store(end, &vec![0; former.saturating_sub(end) as usize]).and(Ok(end))
+        self.store(GuestAddress(end), &vec![0; former.saturating_sub(end) as usize]).and(Ok(end))
     }
 
     fn allocate(&mut self, length: u32) -> Sys {
@@ -151,14 +155,14 @@ impl Kernel {
             (file.regular_file(&self.fs).ok_or(ENODEV)?, u64::from(offset) * MMAP2_UNIT)
         } else if shared {
             let ino = self.fs.nameless_file(Default::default(), 0o600)?;
-            self.fs.truncate(ino, length.into()).map_err(|fault| if fault == EFBIG { ENOMEM } else { fault })?;
+            self.fs.truncate(ino, length.into()).map_err(|error| if error == EFBIG { ENOMEM } else { error })?;
             (ino, 0)
         } else {
             return self.allocate(length);
         };
         let address = self.allocate(length)?;
         let agreed = self.fs.read_at(ino, offset, length as usize)?;
-        self.store(address, &agreed)?;
+        self.store(GuestAddress(address), &agreed)?;
         if shared {
             // Mappings are copied with their process, so the file is simply kept for the rest of the run.
             self.fs.hold(ino);
@@ -168,7 +172,7 @@ impl Kernel {
     }
 
     /// Only whole mappings are ever removed; the guest's allocator never trims one.
-    pub(super) fn sys_munmap(&mut self, address: u32) -> Sys {
+    pub(super) fn sys_munmap(&mut self, GuestAddress(address): GuestAddress) -> Sys {
         let space = self.space();
         space.shared.retain(|mapping| mapping.address != address);
         if let Some(length) = space.mappings.remove(&address) {
@@ -203,8 +207,9 @@ impl Kernel {
     fn for_shared_mappings(&mut self, act: fn(&Memory, &mut SharedMapping, &mut super::FileSystem) -> Sys<()>) {
         let id = self.process().space;
         let Space { memory, shared, .. } = &mut self.spaces[id];
-        if let Err(fault @ Fault::Host(_)) = shared.iter_mut().try_for_each(|map| act(memory, map, &mut self.fs)) {
-            self.end(Err(fault.into_error("sharing memory")));
+        if let Err(error @ SyscallError::Host(_)) = shared.iter_mut().try_for_each(|map| act(memory, map, &mut self.fs))
+        {
+            self.end(Err(error.into_error("sharing memory")));
         }
     }
 }

@@ -3,7 +3,8 @@
 use rand_chacha::rand_core::RngCore;
 
 use super::Kernel;
-use super::errno::{EFAULT, EINVAL, ENOENT, EPERM, Sys};
+use super::abi::{GuestAddress, WORD};
+use super::errno::{EINVAL, ENOENT, EPERM, Sys};
 use super::fs::Follow;
 use crate::backend::wasm::memory::SIZE;
 
@@ -34,23 +35,21 @@ impl ResourceLimits {
 }
 
 impl Kernel {
-    pub(super) fn sys_uname(&mut self, buffer: u32) -> Sys {
+    pub(super) fn sys_uname(&mut self, buffer: GuestAddress) -> Sys {
         let fields = ["Linux", HOST_NAME, "6.1.0", "#1 SMP", "x86_64", "(none)"];
         self.store(buffer, fields.map(|field| format!("{field:\0<65}")).concat().as_bytes())
     }
 
-    pub(super) fn sys_sysinfo(&mut self, buffer: u32) -> Sys {
-        let mut info = [0; 16];
-        (info[4], info[5], info[13]) = (SIZE, SIZE / 2, 1);
-        self.store_words(buffer, &info)
+    pub(super) fn sys_sysinfo(&mut self, buffer: GuestAddress) -> Sys {
+        self.store_sysinfo(buffer, SIZE, SIZE / 2)
     }
 
-    pub(super) fn sys_sched_getaffinity(&mut self, size: u32, mask: u32) -> Sys {
-        if size < 4 { Err(EINVAL) } else { self.store_words(mask, &[(1 << CPUS) - 1]).and(Ok(4)) }
+    pub(super) fn sys_sched_getaffinity(&mut self, size: u32, mask: GuestAddress) -> Sys {
+        if size < WORD { Err(EINVAL) } else { self.store_words(mask, &[(1 << CPUS) - 1]).and(Ok(WORD)) }
     }
 
-    pub(super) fn sys_prlimit(&mut self, pid: u32, resource: u32, new: u32, old: u32) -> Sys {
-        let new = if new == 0 { None } else { Some([self.load_u64(new)?, self.load_u64(new.saturating_add(8))?]) };
+    pub(super) fn sys_prlimit(&mut self, pid: u32, resource: u32, new: GuestAddress, old: GuestAddress) -> Sys {
+        let new = if new.is_null() { None } else { Some([self.load_u64(new)?, self.load_u64(new.at(8))?]) };
         let limit = self.named_process(pid)?.1.limits.0.get_mut(resource as usize).ok_or(EINVAL)?;
         let former = *limit;
         match new {
@@ -59,7 +58,7 @@ impl Kernel {
             Some(new) => *limit = new,
             None => {}
         }
-        if old == 0 { Ok(0) } else { self.store_longs(old, &former) }
+        if old.is_null() { Ok(0) } else { self.store_longs(old, &former) }
     }
 
     /// The guest is root, as in the official containers, and stays root.
@@ -73,14 +72,14 @@ impl Kernel {
         bytes
     }
 
-    pub(super) fn sys_gap(&mut self, text: u32, length: u32) -> Sys {
-        let text = self.memory().read(text, length.min(200)).ok_or(EFAULT)?;
+    pub(super) fn sys_gap(&mut self, text: GuestAddress, length: u32) -> Sys {
+        let text = self.load(text, length.min(200))?;
         self.record_gap(String::from_utf8_lossy(&text));
         Ok(0)
     }
 
     /// Only a file that the guest has not written qualifies, so nothing that a guest makes is ever shared.
-    pub(super) fn sys_bytecode(&mut self, path: u32, buffer: u32, capacity: u32) -> Sys {
+    pub(super) fn sys_bytecode(&mut self, path: GuestAddress, buffer: GuestAddress, capacity: u32) -> Sys {
         let ino = self.fs.resolve(self.process().cwd, &self.load_path(path)?, Follow::Yes)?;
         let (id, in_project) = (self.fs.pristine_id(ino).ok_or(ENOENT)?, !self.fs[ino].read_only);
         let source = self.bytecode.as_ref().ok_or(ENOENT)?;

@@ -2,11 +2,11 @@
 //! limit falls at the same point on every machine.
 
 use super::Kernel;
-use super::errno::{Fault, Sys};
+use super::errno::{Sys, SyscallError};
 use super::net::Socket;
 use super::pipe::Pipe;
 use super::space::Space;
-use crate::backend::limits::Limit;
+use crate::base::limits::Limit;
 
 /// What one small record costs, such as a lock, a queued message or an entry of a listing.
 pub const RECORD_BYTES: u64 = 128;
@@ -32,7 +32,7 @@ impl Kernel {
     /// Fails if the run's memory, with `more` bytes, passes its limit.
     pub(super) fn check_memory(&self, more: u64) -> Sys<()> {
         let used = self.spaces.values().map(Space::bytes).sum::<u64>() + self.usage.buffers;
-        if used + more > self.limits.memory { Err(Fault::Limit(Limit::Memory)) } else { Ok(()) }
+        if used + more > self.limits.memory { Err(SyscallError::Limit(Limit::Memory)) } else { Ok(()) }
     }
 
     /// Counts the kernel's own objects every so many calls, and the more seldom the longer that takes.
@@ -52,7 +52,7 @@ impl Kernel {
             calls_until_count: FEWEST_CALLS_BETWEEN_COUNTS + descriptors / 16,
         };
         if descriptors > self.limits.descriptors as usize {
-            return Err(Fault::Limit(Limit::Descriptors));
+            return Err(SyscallError::Limit(Limit::Descriptors));
         }
         self.check_memory(0)
     }

@@ -1,7 +1,7 @@
 //! The WASI preview1 functions that the guest imports: those that say all that Linux's own calls would.
 
 use super::Kernel;
-use super::abi::at;
+use super::abi::GuestAddress;
 use super::errno::Sys;
 
 const WASI_EINVAL: u32 = 28;
@@ -24,31 +24,31 @@ impl Kernel {
         }
     }
 
-    pub fn wasi_sizes(&self, strings: Strings, count: u32, size: u32) -> u32 {
+    pub fn wasi_sizes(&self, strings: Strings, count: GuestAddress, size: GuestAddress) -> u32 {
         let strings = self.strings(strings);
         let total = strings.iter().map(|string| string.len() as u32 + 1).sum();
         wasi_errno(self.store_words(count, &[strings.len() as u32]).and(self.store_words(size, &[total])))
     }
 
-    pub fn wasi_strings(&self, strings: Strings, pointers: u32, text: u32) -> u32 {
+    pub fn wasi_strings(&self, strings: Strings, pointers: GuestAddress, text: GuestAddress) -> u32 {
         let (mut addresses, mut bytes) = (Vec::new(), Vec::new());
         for string in self.strings(strings) {
-            addresses.push(at(text, bytes.len() as u32));
+            addresses.push(text.at(bytes.len() as u32));
             bytes.extend(string.iter().chain(&[0]));
         }
-        wasi_errno(self.store_words(pointers, &addresses).and(self.store(text, &bytes)))
+        wasi_errno(self.store_pointers(pointers, &addresses).and(self.store(text, &bytes)))
     }
 
-    pub fn wasi_time(&mut self, clock: u32, time: u32) -> u32 {
+    pub fn wasi_time(&mut self, clock: u32, time: GuestAddress) -> u32 {
         self.charge_call();
         wasi_errno(self.read_clock(clock).and_then(|now| self.store_longs(time, &[now])))
     }
 
-    pub fn wasi_random(&mut self, buffer: u32, length: u32) -> u32 {
+    pub fn wasi_random(&mut self, buffer: GuestAddress, length: u32) -> u32 {
         let mut done = 0;
         while done < length {
             let bytes = self.random_bytes((length - done) as usize);
-            match self.store(at(buffer, done), &bytes) {
+            match self.store(buffer.at(done), &bytes) {
                 Ok(_) => done += bytes.len() as u32,
                 failure => return wasi_errno(failure),
             }

@@ -37,9 +37,9 @@ fn surprises(python: u8, module: &str, part: &str) -> Vec<String> {
     let name = if (python, module) == (11, "sqlite") { "sqlite3" } else { module };
     let runner = guest_file("run_cpython_test.py");
     let mut job = job(python, &["python", "run.py", &format!("test.test_{name}"), part], &[("run.py", &runner)]);
-    job.packages.push(crate::runtime::test_suite(&shared_store(), job.runtime.python).unwrap());
+    job.packages.push(crate::backend::wasm::runtime::test_suite(&shared_store(), job.runtime.python).unwrap());
     (job.budget.ticks, job.budget.idle) = (2_000_000_000, Duration::from_secs(1 << 20));
-    let Finished { output, ending, gaps, .. } = run(&job);
+    let WorkerReply { output, ending, gaps, .. } = run(&job);
     let output = output.to_string();
     let marked = |mark| output.lines().filter_map(move |line| line.strip_prefix(mark));
     let failed = BTreeSet::from_iter(marked("@@ failed ").filter_map(|line| Some(line.rsplit_once(' ')?.0)));

@@ -31,7 +31,8 @@ fn a_run_is_the_same_with_a_cold_bytecode_cache_and_a_warm_one() {
         std::os::unix::fs::symlink(shared_store().root().join(compiled), folder.path().join(compiled)).unwrap();
         let store = crate::store::Store::open(Some(folder.path().into()), true).unwrap();
 
-        let runs = [store.clone(), store, shared_store()].map(|store| Sandbox::new(store).run(&job, Output::default()));
+        let runs = [store.clone(), store, shared_store()]
+            .map(|store| Sandbox::new(store).boot(&job, Output::default()).and_then(Booted::run));
         let [cold, warm, elsewhere] = runs.map(|run| run.map(|run| (run.output, run.ending, run.ticks)).unwrap());
         assert_eq!(cold.1, Ending::Exited(0), "{}", cold.0);
         assert!(folder.path().join(Bucket::Bytecode.folder()).is_dir());
@@ -78,8 +79,13 @@ fn what_a_guest_writes_is_never_served_to_another() {
     let files = |main| [("main.py", main), ("shared.py", "WORD = 'honest'\n")];
     let vandal = "open('shared.py', 'w').write('WORD = \"forged\"\\n')\nimport shared\nprint(shared.WORD)";
     let mut sandbox = Sandbox::new(shared_store());
-    let mut output =
-        |main| sandbox.run(&job(9, &["python", "main.py"], &files(main)), Output::default()).unwrap().output;
+    let mut output = |main| {
+        sandbox
+            .boot(&job(9, &["python", "main.py"], &files(main)), Output::default())
+            .and_then(Booted::run)
+            .unwrap()
+            .output
+    };
     assert_eq!(output(vandal), "forged\n");
     assert_eq!(output("import shared\nprint(shared.WORD)"), "honest\n");
 }

@@ -2,19 +2,19 @@
 
 use super::*;
 
-pub fn ending_of(job: &Job) -> Ending {
+pub fn ending_of(job: &WorkerRequest) -> Ending {
     let finished = run(job);
     assert!(finished.output.starts_with(b"begun\n"), "{}", finished.output);
     finished.ending
 }
 
-pub fn after_beginning(source: &str) -> Job {
+pub fn after_beginning(source: &str) -> WorkerRequest {
     script(&format!("import os, subprocess, sys, threading, time\nprint('begun', flush=True)\n{source}"))
 }
 
 #[test]
 fn an_endless_loop_spends_the_budget_at_the_same_tick_every_time() {
-    let job = Job { budget: TimeLimit::Ticks(2_000_000).into(), ..after_beginning("while True: pass") };
+    let job = WorkerRequest { budget: TimeLimit::Ticks(2_000_000).into(), ..after_beginning("while True: pass") };
     assert_eq!(ending_of(&job), Ending::OutOfTime);
     assert!((2_000_001..=2_010_000).contains(&run(&job).ticks));
 }

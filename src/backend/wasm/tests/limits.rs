@@ -2,7 +2,7 @@
 
 use super::endings::{after_beginning, ending_of};
 use super::*;
-use crate::backend::limits::refusal;
+use crate::base::limits::refusal;
 
 fn limit_passed(limits: Limits, source: &str) -> String {
     let mut job = after_beginning(&format!("import multiprocessing, socket\n{source}"));

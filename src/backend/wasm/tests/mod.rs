@@ -13,17 +13,19 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::job::{Finished, Job, Prepared, Setup};
 use super::kernel::Output;
-use super::sandbox::Sandbox;
-use crate::backend::{Ending, Limits, TimeLimit};
+use super::messages::{Runtime, Setup, WorkerReply, WorkerRequest};
+use super::sandbox::{Booted, Sandbox};
+use crate::backend::Ending;
+use crate::base::limits::Limits;
+use crate::dev::shared_store;
 use crate::env::PythonVersion;
-use crate::store::{Bucket, Source, archive};
-use crate::testing::shared_store;
-use crate::tree::File;
+use crate::store::Bucket;
+use crate::task::TimeLimit;
+use crate::tree::{File, Source, archive};
 
-fn runtime(python: PythonVersion) -> Prepared {
-    static KNOWN: Mutex<BTreeMap<PythonVersion, Prepared>> = Mutex::new(BTreeMap::new());
+fn runtime(python: PythonVersion) -> Runtime {
+    static KNOWN: Mutex<BTreeMap<PythonVersion, Runtime>> = Mutex::new(BTreeMap::new());
     KNOWN.lock().unwrap().entry(python).or_insert_with(|| super::prepare(&shared_store(), python).unwrap()).clone()
 }
 
@@ -33,9 +35,9 @@ fn archive_of(files: &[(&str, &str)]) -> Source {
     Source::Archive(shared_store().write(Bucket::Packages, &format!("test-{}", blake3::hash(&bytes)), &bytes).unwrap())
 }
 
-fn job(python: u8, command: &[&str], files: &[(&str, &str)]) -> Job {
+fn job(python: u8, command: &[&str], files: &[(&str, &str)]) -> WorkerRequest {
     let python = PythonVersion(python);
-    Job {
+    WorkerRequest {
         runtime: runtime(python),
         tree: archive_of(files),
         edits: BTreeMap::new(),
@@ -55,29 +57,17 @@ fn job(python: u8, command: &[&str], files: &[(&str, &str)]) -> Job {
     }
 }
 
-fn run(job: &Job) -> Finished {
-    Sandbox::new(shared_store()).run(job, Output::default()).unwrap()
+fn run(job: &WorkerRequest) -> WorkerReply {
+    Sandbox::new(shared_store()).boot(job, Output::default()).and_then(Booted::run).unwrap()
 }
 
-fn script(source: &str) -> Job {
+fn script(source: &str) -> WorkerRequest {
     job(9, &["python", "main.py"], &[("main.py", source)])
 }
 
 /// What a job prints, which must succeed without touching a gap.
-fn output_of(job: &Job) -> String {
-    let Finished { output, ending, gaps, .. } = run(job);
+fn output_of(job: &WorkerRequest) -> String {
+    let WorkerReply { output, ending, gaps, .. } = run(job);
     assert_eq!((ending, gaps), (Ending::Exited(0), Default::default()), "{output}");
     output.to_string()
-}
-
-/// For trying things by hand: runs the command in `SWEGRADE_TRY` on Python 3.`SWEGRADE_TRY_PYTHON`.
-#[test]
-#[ignore = "a tool, not a check"]
-fn try_a_command() {
-    let command = shlex::split(&std::env::var("SWEGRADE_TRY").unwrap()).unwrap();
-    let python = std::env::var("SWEGRADE_TRY_PYTHON").map_or(9, |minor| minor.parse().unwrap());
-    let mut job = job(python, &command.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
-    job.packages.push(crate::runtime::test_suite(&shared_store(), job.runtime.python).unwrap());
-    let Finished { output, ending, ticks, gaps, .. } = run(&job);
-    println!("{output}\n{ending:?} after {ticks} ticks; gaps: {gaps:?}");
 }

@@ -30,23 +30,23 @@ fn empty_store() -> (tempfile::TempDir, Store) {
     (folder, store)
 }
 
-fn observer(source: &str) -> Job {
+fn observer(source: &str) -> WorkerRequest {
     job(9, &["python", "-S", "-c", source], &FILES)
 }
 
-fn edited(job: &Job, edits: &[(&str, Option<File>)]) -> Job {
-    Job { edits: edits.iter().map(|(path, file)| ((*path).into(), file.clone())).collect(), ..job.clone() }
+fn edited(job: &WorkerRequest, edits: &[(&str, Option<File>)]) -> WorkerRequest {
+    WorkerRequest { edits: edits.iter().map(|(path, file)| ((*path).into(), file.clone())).collect(), ..job.clone() }
 }
 
 fn text(content: &str) -> Option<File> {
     Some(File::regular(content.to_owned()))
 }
 
-fn keep(store: &Store, job: &Job, finished: &Finished) {
+fn keep(store: &Store, job: &WorkerRequest, finished: &WorkerReply) {
     Reuse::of(store, job).unwrap().keep(&mut finished.clone()).unwrap();
 }
 
-fn find(store: &Store, job: &Job) -> Option<Finished> {
+fn find(store: &Store, job: &WorkerRequest) -> Option<WorkerReply> {
     Reuse::of(store, job).unwrap().find()
 }
 
@@ -98,7 +98,7 @@ fn reuse_is_refused_when_anything_observed_differs() {
 fn reuse_is_refused_under_another_seed_limit_or_command() {
     let ((_folder, store), first) = (empty_store(), observer("pass"));
     keep(&store, &first, &run(&first));
-    let changes: [fn(&mut Job); 5] = [
+    let changes: [fn(&mut WorkerRequest); 5] = [
         |job| job.setup.seed = 1,
         |job| job.setup.limits.memory += 1,
         |job| job.setup.command.push("more".into()),
@@ -114,8 +114,8 @@ fn reuse_is_refused_under_another_seed_limit_or_command() {
 
 #[test]
 fn a_run_is_reused_only_under_a_budget_that_gives_the_same_ending() {
-    let under = |ticks| Job { budget: TimeLimit::Ticks(ticks).into(), ..observer("") };
-    let ended = |ending, ticks| Finished { ticks, ..Finished::stopped("log".into(), ending) };
+    let under = |ticks| WorkerRequest { budget: TimeLimit::Ticks(ticks).into(), ..observer("") };
+    let ended = |ending, ticks| WorkerReply { ticks, ..WorkerReply::stopped("log".into(), ending) };
     let (_folder, store) = empty_store();
     let endings = || [99, 100, 200, 5000].map(|ticks| find(&store, &under(ticks)).map(|finished| finished.ending));
     keep(&store, &under(100), &ended(Ending::WallClock, 0));
@@ -144,7 +144,7 @@ fn runs_stored_at_once_are_all_found_again_in_a_few_reads() {
             let (store, finished, patch) = (&store, &finished, &patch);
             scope.spawn(move || {
                 for number in (writer..1000).step_by(4) {
-                    keep(store, &patch(number), &Finished { ticks: number as u64, ..finished.clone() });
+                    keep(store, &patch(number), &WorkerReply { ticks: number as u64, ..finished.clone() });
                 }
             });
         }
@@ -179,8 +179,8 @@ fn whatever_is_reused_is_what_a_fresh_run_gives() {
     let check = |mut edits: Edits| {
         // No patch deletes what lies below a file.
         edits.retain(|path, file| file.is_some() || path != "data/read/below");
-        let job = Job { edits, ..first.clone() };
-        let fresh = sandbox.lock().unwrap().run(&job, Output::default()).unwrap();
+        let job = WorkerRequest { edits, ..first.clone() };
+        let fresh = sandbox.lock().unwrap().boot(&job, Output::default()).and_then(Booted::run).unwrap();
         if let Some(earlier) = find(&store, &job) {
             prop_assert_eq!((&earlier.output, earlier.ticks), (&fresh.output, fresh.ticks));
             reused.set(reused.get() + 1);

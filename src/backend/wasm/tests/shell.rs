@@ -13,7 +13,7 @@ fn output_and_status_are_those_of_dash() {
         let folder = tempfile::tempdir().unwrap();
         let mut dash = Command::new("dash");
         dash.args(["-c", script]).current_dir(&folder).env_clear().env("PATH", "/usr/bin:/bin").stdin(Stdio::null());
-        let Ok(expected) = dash.output() else { return crate::testing::skip("dash is not installed") };
+        let Ok(expected) = dash.output() else { return crate::dev::skip("dash is not installed") };
         // The wording of errors is not compared.
         let ours = run(&job(9, &["sh", "-c", "exec sh -c \"$0\" 2>/dev/null", script], &[]));
         assert_eq!(ours.output, expected.stdout.as_bstr(), "{script}");

@@ -27,7 +27,7 @@ fn the_runtime_and_packages_are_read_only() {
 for path in os.__file__, library.__file__, library.__file__ + '.new':
     try: open(path, 'a')
     except OSError as error: print(errno.errorcode[error.errno])";
-    let job = Job { packages: vec![archive_of(&[("library.py", "")])], ..script(source) };
+    let job = WorkerRequest { packages: vec![archive_of(&[("library.py", "")])], ..script(source) };
     assert_eq!(output_of(&job), "EROFS\n".repeat(3));
 }
 

@@ -4,7 +4,7 @@ use super::Ino;
 use super::inode::{Inode, Node, S_IFCHR, S_IFIFO, S_IFSOCK, Timestamp};
 use super::resolve::{AT_EMPTY_PATH, AT_FDCWD};
 use crate::backend::wasm::kernel::Kernel;
-use crate::backend::wasm::kernel::abi::{NANOS, at};
+use crate::backend::wasm::kernel::abi::{GuestAddress, NANOS, TIMESPEC};
 use crate::backend::wasm::kernel::clock::START;
 use crate::backend::wasm::kernel::descriptor::Object;
 use crate::backend::wasm::kernel::errno::{EACCES, EINVAL, EOPNOTSUPP, EROFS, Sys};
@@ -30,7 +30,7 @@ fn pair(low: u32, high: u32) -> u64 {
 }
 
 impl Kernel {
-    pub fn sys_statx(&mut self, dir_fd: u32, path: u32, flags: u32, buffer: u32) -> Sys {
+    pub fn sys_statx(&mut self, dir_fd: u32, path: GuestAddress, flags: u32, buffer: GuestAddress) -> Sys {
         let of_descriptor = flags & AT_EMPTY_PATH != 0 && dir_fd != AT_FDCWD && self.load_path(path)?.is_empty();
         let object = if of_descriptor {
             self.files[self.file_of(dir_fd)?].object
@@ -74,17 +74,11 @@ impl Kernel {
         })
     }
 
-    pub fn store_statfs(&self, buffer: u32) -> Sys {
-        const TMPFS_MAGIC: u32 = 0x0102_1994;
-        let (blocks, files) = (1 << 20, 1 << 22);
-        let counts = [blocks, blocks / 2, blocks / 2, files, files / 2, 0];
-        self.store_longs(
-            buffer,
-            &[&[pair(TMPFS_MAGIC, BLOCK as u32)][..], &counts, &[pair(255, BLOCK as u32), 0]].concat(),
-        )
+    pub fn sys_statfs(&self, buffer: GuestAddress) -> Sys {
+        self.store_statfs(buffer, BLOCK as u32)
     }
 
-    pub fn sys_faccessat(&mut self, dir_fd: u32, path: u32, mode: u32, flags: u32) -> Sys {
+    pub fn sys_faccessat(&mut self, dir_fd: u32, path: GuestAddress, mode: u32, flags: u32) -> Sys {
         let ino = self.node_at(dir_fd, path, flags)?;
         match &self.fs[ino] {
             _ if mode > 7 => Err(EINVAL),
@@ -116,18 +110,17 @@ impl Kernel {
         Ok(0)
     }
 
-    pub fn sys_utimensat(&mut self, dir_fd: u32, path: u32, times: u32, flags: u32) -> Sys {
-        let ino = if path == 0 { self.descriptor_node(dir_fd)? } else { self.node_at(dir_fd, path, flags)? };
-        let load = |offset, former| match if times == 0 { UTIME_NOW } else { self.load_u32(at(times, offset + 8))? } {
-            UTIME_NOW => Ok(self.fs.now.into()),
-            UTIME_OMIT => Ok(former),
-            1_000_000_000.. => Err(EINVAL),
-            nanos => {
-                let seconds = self.load_u64(at(times, offset))? as i64;
-                Ok(Timestamp::from(seconds) * Timestamp::from(NANOS) + Timestamp::from(nanos))
-            }
-        };
-        let new = (load(0, self.fs[ino].accessed)?, load(16, self.fs[ino].modified)?);
+    pub fn sys_utimensat(&mut self, dir_fd: u32, path: GuestAddress, times: GuestAddress, flags: u32) -> Sys {
+        let ino = if path.is_null() { self.descriptor_node(dir_fd)? } else { self.node_at(dir_fd, path, flags)? };
+        let load =
+            |offset, former| match if times.is_null() { (0, UTIME_NOW) } else { self.load_timespec(times.at(offset))? }
+            {
+                (_, UTIME_NOW) => Ok(self.fs.now.into()),
+                (_, UTIME_OMIT) => Ok(former),
+                (_, 1_000_000_000..) => Err(EINVAL),
+                (seconds, nanos) => Ok(Timestamp::from(seconds) * Timestamp::from(NANOS) + Timestamp::from(nanos)),
+            };
+        let new = (load(0, self.fs[ino].accessed)?, load(TIMESPEC, self.fs[ino].modified)?);
         let inode = self.changing(ino)?;
         (inode.accessed, inode.modified) = new;
         Ok(0)

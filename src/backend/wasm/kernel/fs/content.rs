@@ -5,9 +5,9 @@ use bytes::Bytes;
 use super::inode::{Content, Node};
 use super::observe::Aspect;
 use super::{FileSystem, Ino};
-use crate::backend::limits::Limit;
-use crate::backend::wasm::kernel::errno::{EFBIG, EINVAL, EISDIR, EROFS, Fault, Sys};
-use crate::error::Result;
+use crate::backend::wasm::kernel::errno::{EFBIG, EINVAL, EISDIR, EROFS, Sys, SyscallError};
+use crate::base::Result;
+use crate::base::limits::Limit;
 use crate::tree::NodeId;
 
 /// What a new file or name counts as, besides its content. It is not given back.
@@ -21,7 +21,7 @@ impl FileSystem {
 
     pub(super) fn charge(&mut self, bytes: u64) -> Sys<()> {
         self.written += bytes;
-        if self.written > self.most_written { Err(Fault::Limit(Limit::Disk)) } else { Ok(()) }
+        if self.written > self.most_written { Err(SyscallError::Limit(Limit::Disk)) } else { Ok(()) }
     }
 
     /// The hash of a file's content, if it is still as the run received it.
@@ -117,7 +117,7 @@ impl FileSystem {
         let Node::File(Content::Written(bytes)) = &mut inode.node else { return Err(EINVAL) };
         let written = self.written - bytes.len() as u64 + size;
         if written > self.most_written {
-            return Err(Fault::Limit(Limit::Disk));
+            return Err(SyscallError::Limit(Limit::Disk));
         }
         self.written = written;
         if size < bytes.len() as u64 {

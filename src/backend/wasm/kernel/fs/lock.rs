@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Ino;
-use crate::backend::wasm::kernel::abi::at;
+use crate::backend::wasm::kernel::abi::GuestAddress;
 use crate::backend::wasm::kernel::descriptor::OpenFile;
 use crate::backend::wasm::kernel::errno::{EBADF, EINVAL, Sys};
 use crate::backend::wasm::kernel::table::Id;
@@ -78,10 +78,10 @@ impl Kernel {
     }
 
     /// A `struct flock`, as its type and the lock that it describes.
-    fn load_record_lock(&self, file: Id<OpenFile>, address: u32) -> Sys<(u32, Lock)> {
+    fn load_record_lock(&self, file: Id<OpenFile>, address: GuestAddress) -> Sys<(u32, Lock)> {
         let ino = self.files[file].node().ok_or(EBADF)?;
         let head = self.load_u32(address)?;
-        let (start, length) = (self.load_u64(at(address, 8))? as i64, self.load_u64(at(address, 16))? as i64);
+        let (start, length) = (self.load_u64(address.at(8))? as i64, self.load_u64(address.at(16))? as i64);
         let origin = match head >> 16 {
             0 => 0,
             1 => self.files[file].offset,
@@ -94,7 +94,7 @@ impl Kernel {
         Ok((kind, Lock { ino, owner, range: start.min(end)..start.max(end), exclusive: kind == F_WRLCK }))
     }
 
-    pub fn set_record_lock(&mut self, file: Id<OpenFile>, address: u32, waits: bool) -> Sys {
+    pub fn set_record_lock(&mut self, file: Id<OpenFile>, address: GuestAddress, waits: bool) -> Sys {
         match self.load_record_lock(file, address)? {
             (F_RDLCK, _) if !self.files[file].readable() => Err(EBADF),
             (F_WRLCK, _) if !self.files[file].writable() => Err(EBADF),
@@ -104,7 +104,7 @@ impl Kernel {
         }
     }
 
-    pub fn test_record_lock(&mut self, file: Id<OpenFile>, address: u32) -> Sys {
+    pub fn test_record_lock(&mut self, file: Id<OpenFile>, address: GuestAddress) -> Sys {
         let (_, wanted) = self.load_record_lock(file, address)?;
         let Some(Lock { owner: Owner::Process(pid), range, exclusive, .. }) =
             self.locks.iter().find(|lock| lock.conflicts_with(&wanted))

@@ -16,7 +16,7 @@ use std::ops::{Index, IndexMut};
 use inode::{Inode, Node};
 pub use lock::{Lock, Owner};
 pub use mount::Access;
-pub use observe::{Answer, Question};
+pub use observe::{FileQuery, FileReply};
 pub use resolve::Follow;
 
 use super::clock::START;

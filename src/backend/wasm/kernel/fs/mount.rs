@@ -10,8 +10,8 @@ use super::{FileSystem, Ino, ROOT};
 use crate::backend::wasm::kernel::abi::NANOS;
 use crate::backend::wasm::kernel::clock::START;
 use crate::backend::wasm::kernel::descriptor::Object;
-use crate::backend::wasm::kernel::errno::{ENOTDIR, Fault, Sys};
-use crate::error::Result;
+use crate::backend::wasm::kernel::errno::{ENOTDIR, Sys, SyscallError};
+use crate::base::Result;
 use crate::tree::{File, Files, Kind};
 
 /// Everything that a run is given dates from an hour before it starts.
@@ -23,8 +23,8 @@ pub enum Access {
     Writable,
 }
 
-fn placing(path: &[u8]) -> impl Fn(Fault) -> crate::error::Error {
-    move |fault| fault.into_error(format_args!("placing {} in the sandbox", path.as_bstr()))
+fn placing(path: &[u8]) -> impl Fn(SyscallError) -> crate::base::Error {
+    move |error| error.into_error(format_args!("placing {} in the sandbox", path.as_bstr()))
 }
 
 fn node_of(kind: Kind, content: Content, parent: Ino) -> (Node, u32) {

@@ -5,6 +5,7 @@ use super::inode::{Content, Node, S_IFIFO, S_IFMT, S_IFREG, S_IFSOCK};
 use super::resolve::{AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, Slot};
 use super::{FileSystem, Follow, Ino, ROOT};
 use crate::backend::wasm::kernel::Kernel;
+use crate::backend::wasm::kernel::abi::GuestAddress;
 use crate::backend::wasm::kernel::errno::{
     EBUSY, EEXIST, EINVAL, EISDIR, ENOENT, ENOTDIR, ENOTEMPTY, EPERM, EROFS, Sys,
 };
@@ -117,12 +118,12 @@ impl Kernel {
         self.fs.create(slot, node, mode & !self.process().umask)
     }
 
-    pub fn sys_mkdirat(&mut self, dir_fd: u32, path: u32, mode: u32) -> Sys {
+    pub fn sys_mkdirat(&mut self, dir_fd: u32, path: GuestAddress, mode: u32) -> Sys {
         let slot = self.slot_at(dir_fd, path, Follow::No)?;
         self.create_at(&slot, Node::dir(slot.dir), mode & 0o1777).and(Ok(0))
     }
 
-    pub fn sys_mknodat(&mut self, dir_fd: u32, path: u32, mode: u32) -> Sys {
+    pub fn sys_mknodat(&mut self, dir_fd: u32, path: GuestAddress, mode: u32) -> Sys {
         let node = match mode & S_IFMT {
             0 | S_IFREG => Node::empty_file(),
             S_IFIFO => Node::Fifo,
@@ -138,13 +139,13 @@ impl Kernel {
         self.create_at(&slot, Node::Socket, 0o777)
     }
 
-    pub fn sys_symlinkat(&mut self, target: u32, dir_fd: u32, path: u32) -> Sys {
+    pub fn sys_symlinkat(&mut self, target: GuestAddress, dir_fd: u32, path: GuestAddress) -> Sys {
         let target = Some(self.load_path(target)?).filter(|target| !target.is_empty()).ok_or(ENOENT)?;
         let slot = self.slot_at(dir_fd, path, Follow::No)?;
         self.fs.create(&slot, Node::Symlink(Content::Written(target)), 0o777).and(Ok(0))
     }
 
-    pub fn sys_readlinkat(&mut self, dir_fd: u32, path: u32, buffer: u32, size: u32) -> Sys {
+    pub fn sys_readlinkat(&mut self, dir_fd: u32, path: GuestAddress, buffer: GuestAddress, size: u32) -> Sys {
         let ino = self.node_at(dir_fd, path, AT_SYMLINK_NOFOLLOW)?;
         let Node::Symlink(_) = self.fs[ino].node else { return Err(EINVAL) };
         let target = self.fs.whole(ino)?;
@@ -152,10 +153,10 @@ impl Kernel {
         self.store(buffer, &target[..length]).and(Ok(length as u32))
     }
 
-    pub fn sys_linkat(&mut self, from: [u32; 2], to: [u32; 2], flags: u32) -> Sys {
+    pub fn sys_linkat(&mut self, from: (u32, GuestAddress), to: (u32, GuestAddress), flags: u32) -> Sys {
         let follow = if flags & AT_SYMLINK_FOLLOW != 0 { 0 } else { AT_SYMLINK_NOFOLLOW };
-        let ino = self.node_at(from[0], from[1], follow | flags & AT_EMPTY_PATH)?;
-        let slot = self.slot_at(to[0], to[1], Follow::No)?;
+        let ino = self.node_at(from.0, from.1, follow | flags & AT_EMPTY_PATH)?;
+        let slot = self.slot_at(to.0, to.1, Follow::No)?;
         if self.fs[ino].is_dir() {
             return Err(EPERM);
         }
@@ -163,7 +164,7 @@ impl Kernel {
         self.fs.charge(ENTRY_BYTES).and(Ok(0))
     }
 
-    pub fn sys_unlinkat(&mut self, dir_fd: u32, path: u32, flags: u32) -> Sys {
+    pub fn sys_unlinkat(&mut self, dir_fd: u32, path: GuestAddress, flags: u32) -> Sys {
         let (slot, as_dir) = (self.slot_at(dir_fd, path, Follow::No)?, flags & AT_REMOVEDIR != 0);
         let ino = self.fs.occupant(&slot)?;
         if as_dir && slot.is_unnamed() {
@@ -173,8 +174,8 @@ impl Kernel {
         self.fs.unlink(&slot, ino).and(Ok(0))
     }
 
-    pub fn sys_renameat(&mut self, from: [u32; 2], to: [u32; 2], flags: u32) -> Sys {
-        let (from, to) = (self.slot_at(from[0], from[1], Follow::No)?, self.slot_at(to[0], to[1], Follow::No)?);
+    pub fn sys_renameat(&mut self, from: (u32, GuestAddress), to: (u32, GuestAddress), flags: u32) -> Sys {
+        let (from, to) = (self.slot_at(from.0, from.1, Follow::No)?, self.slot_at(to.0, to.1, Follow::No)?);
         match flags {
             RENAME_NOREPLACE if to.ino.is_some() => Err(EEXIST),
             0 | RENAME_NOREPLACE => self.fs.rename(&from, to).and(Ok(0)),

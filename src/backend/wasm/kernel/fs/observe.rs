@@ -1,6 +1,6 @@
 //! What a run has learnt of the project's tree, and what it could learn of the edits to it.
 //!
-//! All that a guest can find out about the tree as given is the answer to a [`Question`]. Runs that get the same
+//! All that a guest can find out about the tree as given is the answer to a [`FileQuery`]. Runs that get the same
 //! answers are the same run.
 
 use std::collections::BTreeSet;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::inode::{Content, Node};
 use super::{FileSystem, Follow, Ino, ROOT};
 use crate::backend::wasm::kernel::errno::Sys;
-use crate::error::Result;
+use crate::base::Result;
 
 /// A hash (FNV-1a) of the path that something had in the tree as given. It stays when the guest renames the thing.
 #[derive(Clone, Copy)]
@@ -28,10 +28,10 @@ pub enum Aspect {
 
 /// An aspect of a path, hashed. A collision only makes a run seem to have looked at more than it did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Question(u32);
+pub struct FileQuery(u32);
 
 /// A hash of a path, an aspect and its value, wide enough that none collide.
-pub type Answer = [u8; 32];
+pub type FileReply = [u8; 32];
 
 impl Origin {
     const TOP: Self = Self(0x811c_9dc5);
@@ -40,8 +40,8 @@ impl Origin {
         self.with(b"/").with(name)
     }
 
-    fn question(self, aspect: Aspect) -> Question {
-        Question(self.with(&[0, aspect as u8]).0)
+    fn question(self, aspect: Aspect) -> FileQuery {
+        FileQuery(self.with(&[0, aspect as u8]).0)
     }
 
     fn with(self, bytes: &[u8]) -> Self {
@@ -51,8 +51,8 @@ impl Origin {
 
 #[derive(Default)]
 pub struct Asked {
-    in_order: Vec<Question>,
-    known: BTreeSet<Question>,
+    in_order: Vec<FileQuery>,
+    known: BTreeSet<FileQuery>,
 }
 
 /// One path in two trees.
@@ -67,7 +67,7 @@ struct Pair {
 impl FileSystem {
     /// From now on, notes what is asked about anything that is placed in the empty folder `top`.
     pub fn watch(&mut self, top: &[u8]) -> Result<()> {
-        let top = self.resolve(ROOT, top, Follow::No).map_err(|fault| fault.into_error("watching the tree"))?;
+        let top = self.resolve(ROOT, top, Follow::No).map_err(|error| error.into_error("watching the tree"))?;
         self[top].origin = Some(Origin::TOP);
         // What is there already owes nothing to the tree.
         (0..self.inodes.len()).for_each(|index| _ = self.number(Ino(index)));
@@ -75,7 +75,7 @@ impl FileSystem {
     }
 
     /// Each question that was asked, in the order of its first asking.
-    pub fn questions(&self) -> Vec<Question> {
+    pub fn questions(&self) -> Vec<FileQuery> {
         self.asked.borrow().in_order.clone()
     }
 
@@ -99,11 +99,11 @@ impl FileSystem {
     }
 
     /// Each question about `top` that may have another answer here than in `base`, from which this was made by edits.
-    pub fn differences(&mut self, base: &mut Self, top: &[u8]) -> Result<Vec<(Question, Answer)>> {
-        self.compare(base, top).map_err(|fault| fault.into_error("comparing a tree with its source"))
+    pub fn differences(&mut self, base: &mut Self, top: &[u8]) -> Result<Vec<(FileQuery, FileReply)>> {
+        self.compare(base, top).map_err(|error| error.into_error("comparing a tree with its source"))
     }
 
-    fn compare(&mut self, base: &mut Self, top: &[u8]) -> Sys<Vec<(Question, Answer)>> {
+    fn compare(&mut self, base: &mut Self, top: &[u8]) -> Sys<Vec<(FileQuery, FileReply)>> {
         let (old, new) = (base.resolve(ROOT, top, Follow::No)?, self.resolve(ROOT, top, Follow::No)?);
         let mut pending = vec![Pair { path: blake3::hash(b""), origin: Origin::TOP, old: Some(old), new: Some(new) }];
         let mut found = Vec::new();

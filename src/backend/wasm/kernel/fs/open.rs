@@ -3,6 +3,7 @@
 use super::Follow;
 use super::inode::Node;
 use crate::backend::wasm::kernel::Kernel;
+use crate::backend::wasm::kernel::abi::GuestAddress;
 use crate::backend::wasm::kernel::descriptor::{O_ACCMODE, O_CLOEXEC, O_PATH, O_RDONLY, Object};
 use crate::backend::wasm::kernel::errno::{EEXIST, EINVAL, EISDIR, ELOOP, ENOTDIR, ENXIO, EROFS, Sys};
 
@@ -14,7 +15,7 @@ const O_NOFOLLOW: u32 = 0o40_0000;
 const O_TMPFILE: u32 = 0o2000_0000;
 
 impl Kernel {
-    pub fn sys_openat(&mut self, dir_fd: u32, path: u32, flags: u32, mode: u32) -> Sys {
+    pub fn sys_openat(&mut self, dir_fd: u32, path: GuestAddress, flags: u32, mode: u32) -> Sys {
         let has = |flag: u32| flags & flag == flag;
         let (exclusive, mode) = (has(O_CREAT | O_EXCL), mode & !self.process().umask);
         let slot = self.slot_at(dir_fd, path, if exclusive || has(O_NOFOLLOW) { Follow::No } else { Follow::Yes })?;
@@ -43,7 +44,7 @@ impl Kernel {
     }
 
     /// Entries come in byte order of their names.
-    pub fn sys_getdents(&mut self, fd: u32, buffer: u32, size: u32) -> Sys {
+    pub fn sys_getdents(&mut self, fd: u32, buffer: GuestAddress, size: u32) -> Sys {
         let id = self.file_of(fd)?;
         let ino = self.files[id].node().ok_or(ENOTDIR)?;
         let dir = self.fs.listed_dir(ino)?;

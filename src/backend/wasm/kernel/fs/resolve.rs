@@ -6,8 +6,9 @@ use bytes::Bytes;
 use super::inode::Node;
 use super::{FileSystem, Ino, ROOT};
 use crate::backend::wasm::kernel::Kernel;
-use crate::backend::wasm::kernel::errno::{EINVAL, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, ERANGE, Fault, Sys};
-use crate::error::Result;
+use crate::backend::wasm::kernel::abi::GuestAddress;
+use crate::backend::wasm::kernel::errno::{EINVAL, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, ERANGE, Sys, SyscallError};
+use crate::base::Result;
 
 pub const AT_FDCWD: u32 = -100i32 as u32;
 pub const AT_SYMLINK_NOFOLLOW: u32 = 0x100;
@@ -90,7 +91,7 @@ impl FileSystem {
     pub fn collect(&mut self, path: &[u8]) -> Result<Option<Bytes>> {
         match self.resolve(ROOT, path, Follow::Yes) {
             Ok(ino) if self[ino].is_regular() => self.whole(ino).map(Some),
-            Err(fault @ Fault::Host(_)) => Err(fault.into_error("collecting a file")),
+            Err(error @ SyscallError::Host(_)) => Err(error.into_error("collecting a file")),
             _ => Ok(None),
         }
     }
@@ -116,13 +117,13 @@ impl Kernel {
         self.files[self.file_of(dir_fd)?].node().ok_or(ENOTDIR)
     }
 
-    pub fn slot_at(&mut self, dir_fd: u32, path: u32, follow: Follow) -> Sys<Slot> {
+    pub fn slot_at(&mut self, dir_fd: u32, path: GuestAddress, follow: Follow) -> Sys<Slot> {
         let path = self.load_path(path)?;
         self.fs.locate(self.start_of(dir_fd, &path)?, &path, follow)
     }
 
     /// The inode that a call of the `*at` family names, under its `AT_` flags.
-    pub fn node_at(&mut self, dir_fd: u32, path: u32, flags: u32) -> Sys<Ino> {
+    pub fn node_at(&mut self, dir_fd: u32, path: GuestAddress, flags: u32) -> Sys<Ino> {
         let path = self.load_path(path)?;
         let start = self.start_of(dir_fd, &path)?;
         if path.is_empty() && flags & AT_EMPTY_PATH != 0 {
@@ -132,7 +133,7 @@ impl Kernel {
         self.fs.resolve(start, &path, follow).inspect_err(|_| self.note_missing_program(&path))
     }
 
-    pub fn path_node(&mut self, path: u32) -> Sys<Ino> {
+    pub fn path_node(&mut self, path: GuestAddress) -> Sys<Ino> {
         self.node_at(AT_FDCWD, path, 0)
     }
 
@@ -151,7 +152,7 @@ impl Kernel {
         Ok(0)
     }
 
-    pub fn sys_getcwd(&mut self, buffer: u32, size: u32) -> Sys {
+    pub fn sys_getcwd(&mut self, buffer: GuestAddress, size: u32) -> Sys {
         let mut path = self.fs.path_of(self.process().cwd)?;
         path.push(0);
         if path.len() > size as usize { Err(ERANGE) } else { self.store(buffer, &path).and(Ok(path.len() as u32)) }

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use crate::backend::wasm::kernel::Kernel;
+use crate::backend::wasm::kernel::abi::GuestAddress;
 use crate::backend::wasm::kernel::errno::{EAFNOSUPPORT, EINVAL, Sys};
 
 pub const AF_UNIX: u32 = 1;
@@ -70,13 +71,19 @@ pub fn loopback_like(ip: IpAddr) -> IpAddr {
 }
 
 impl Kernel {
-    pub(super) fn load_address(&self, address: u32, length: u32, family: u32) -> Sys<Address> {
+    pub(super) fn load_address(&self, address: GuestAddress, length: u32, family: u32) -> Sys<Address> {
         if length > LONGEST { Err(EINVAL) } else { Address::decode(&self.load(address, length)?, family) }
     }
 
     /// Writes as much of the address as fits, and its whole length over the capacity at `length`.
-    pub(super) fn store_address(&self, address: Option<&Address>, family: u32, buffer: u32, length: u32) -> Sys {
-        if buffer == 0 {
+    pub(super) fn store_address(
+        &self,
+        address: Option<&Address>,
+        family: u32,
+        buffer: GuestAddress,
+        length: GuestAddress,
+    ) -> Sys {
+        if buffer.is_null() {
             return Ok(0);
         }
         let bytes = address.map_or(Vec::new(), |address| address.encode(family));

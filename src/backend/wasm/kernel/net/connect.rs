@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use super::address::{AF_UNIX, Address, is_local, loopback_like};
 use super::{Socket, State};
 use crate::backend::wasm::kernel::Kernel;
-use crate::backend::wasm::kernel::abi::NANOS;
+use crate::backend::wasm::kernel::abi::{GuestAddress, NANOS};
 use crate::backend::wasm::kernel::descriptor::{O_RDWR, Object};
 use crate::backend::wasm::kernel::errno::{
     EADDRINUSE, EADDRNOTAVAIL, EALREADY, ECONNREFUSED, EEXIST, EINPROGRESS, EINVAL, EISCONN, ENOTCONN, EOPNOTSUPP,
@@ -42,7 +42,7 @@ impl Socket {
 }
 
 impl Kernel {
-    pub fn sys_bind(&mut self, fd: u32, address: u32, length: u32) -> Sys {
+    pub fn sys_bind(&mut self, fd: u32, address: GuestAddress, length: u32) -> Sys {
         let (id, _) = self.socket_of(fd)?;
         let address = self.load_address(address, length, self.sockets[id].family)?;
         if self.sockets[id].local.is_some() { Err(EINVAL) } else { self.bind(id, address).and(Ok(0)) }
@@ -61,7 +61,7 @@ impl Kernel {
             }
             Address::Unix(path) => {
                 let name =
-                    self.create_socket_file(path).map_err(|fault| if fault == EEXIST { EADDRINUSE } else { fault });
+                    self.create_socket_file(path).map_err(|error| if error == EEXIST { EADDRINUSE } else { error });
                 self.sockets[id].name = Some(name?);
             }
         }
@@ -143,7 +143,7 @@ impl Kernel {
         Ok(0)
     }
 
-    pub fn sys_connect(&mut self, fd: u32, address: u32, length: u32) -> Sys {
+    pub fn sys_connect(&mut self, fd: u32, address: GuestAddress, length: u32) -> Sys {
         let (id, nonblocking) = self.socket_of(fd)?;
         let Socket { family, kind, .. } = self.sockets[id];
         let target = self.load_address(address, length, family)?;
@@ -184,7 +184,7 @@ impl Kernel {
         Ok(0)
     }
 
-    pub fn sys_accept(&mut self, fd: u32, address: u32, length: u32, flags: u32) -> Sys {
+    pub fn sys_accept(&mut self, fd: u32, address: GuestAddress, length: GuestAddress, flags: u32) -> Sys {
         let (id, nonblocking) = self.socket_of(fd)?;
         let Socket { state: State::Listening(waiting), read_ended: false, .. } = &mut self.sockets[id] else {
             return Err(EINVAL);
@@ -194,7 +194,7 @@ impl Kernel {
         self.sys_socket_name(fd, End::Remote, address, length).and(Ok(fd))
     }
 
-    pub fn sys_socket_name(&mut self, fd: u32, end: End, address: u32, length: u32) -> Sys {
+    pub fn sys_socket_name(&mut self, fd: u32, end: End, address: GuestAddress, length: GuestAddress) -> Sys {
         let socket = &self.sockets[self.socket_of(fd)?.0];
         let name = match end {
             End::Local => socket.local.clone().unwrap_or(Address::unspecified(socket.family)),

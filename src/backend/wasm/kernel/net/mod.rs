@@ -11,8 +11,11 @@ use address::{AF_INET, AF_INET6, AF_UNIX, Address};
 pub use connect::End;
 
 use super::Kernel;
+use super::abi::GuestAddress;
 use super::descriptor::{O_CLOEXEC, O_NONBLOCK, O_RDWR, Object, OpenFile};
-use super::errno::{EAFNOSUPPORT, ECONNRESET, EINVAL, ENOTCONN, ENOTSOCK, EOPNOTSUPP, EPROTONOSUPPORT, Fault, Sys};
+use super::errno::{
+    EAFNOSUPPORT, ECONNRESET, EINVAL, ENOTCONN, ENOTSOCK, EOPNOTSUPP, EPROTONOSUPPORT, Sys, SyscallError,
+};
 use super::fs::Ino;
 use super::poll::{POLLERR, POLLHUP, POLLIN, POLLOUT, POLLRDHUP};
 use super::table::Id;
@@ -41,7 +44,7 @@ pub struct Socket {
     read_ended: bool,
     write_ended: bool,
     /// Reported by the next call that looks.
-    error: Option<Fault>,
+    error: Option<SyscallError>,
     options: BTreeMap<(u32, u32), Vec<u8>>,
 }
 
@@ -136,7 +139,7 @@ impl Kernel {
         self.open_descriptor(Object::Socket(socket), flags)
     }
 
-    pub fn sys_socketpair(&mut self, family: u32, kind: u32, descriptors: u32) -> Sys {
+    pub fn sys_socketpair(&mut self, family: u32, kind: u32, descriptors: GuestAddress) -> Sys {
         if family != AF_UNIX {
             return Err(EOPNOTSUPP);
         }

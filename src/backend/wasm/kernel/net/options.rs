@@ -2,7 +2,8 @@
 
 use super::{CAPACITY, Socket, State};
 use crate::backend::wasm::kernel::Kernel;
-use crate::backend::wasm::kernel::errno::{EINVAL, ENOPROTOOPT, Fault, Sys};
+use crate::backend::wasm::kernel::abi::GuestAddress;
+use crate::backend::wasm::kernel::errno::{EINVAL, ENOPROTOOPT, Sys, SyscallError};
 
 pub const SOL_SOCKET: u32 = 1;
 const SO_REUSEADDR: u32 = 2;
@@ -50,7 +51,7 @@ impl Socket {
             (SOL_SOCKET, SO_ACCEPTCONN) => matches!(self.state, State::Listening(_)).into(),
             (SOL_SOCKET, SO_SNDBUF | SO_RCVBUF) => CAPACITY as u32,
             (SOL_SOCKET, SO_ERROR) => match self.error.take() {
-                Some(Fault::Errno(number)) => number.into(),
+                Some(SyscallError::Errno(number)) => number.into(),
                 _ => 0,
             },
             _ => 0,
@@ -60,7 +61,7 @@ impl Socket {
 }
 
 impl Kernel {
-    pub fn sys_setsockopt(&mut self, fd: u32, level: u32, name: u32, value: u32, length: u32) -> Sys {
+    pub fn sys_setsockopt(&mut self, fd: u32, level: u32, name: u32, value: GuestAddress, length: u32) -> Sys {
         let (id, _) = self.socket_of(fd)?;
         let computed =
             level == SOL_SOCKET && matches!(name, SO_TYPE | SO_ERROR | SO_ACCEPTCONN | SO_PROTOCOL | SO_DOMAIN);
@@ -78,7 +79,14 @@ impl Kernel {
         Ok(0)
     }
 
-    pub fn sys_getsockopt(&mut self, fd: u32, level: u32, name: u32, buffer: u32, length: u32) -> Sys {
+    pub fn sys_getsockopt(
+        &mut self,
+        fd: u32,
+        level: u32,
+        name: u32,
+        buffer: GuestAddress,
+        length: GuestAddress,
+    ) -> Sys {
         let (id, _) = self.socket_of(fd)?;
         let mut value = self.sockets[id].option(level, name);
         value.truncate(self.load_u32(length)? as usize);

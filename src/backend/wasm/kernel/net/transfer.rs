@@ -4,7 +4,7 @@ use super::address::{AF_UNIX, Address};
 use super::options::SOL_SOCKET;
 use super::{CAPACITY, Message, Socket, State};
 use crate::backend::wasm::kernel::Kernel;
-use crate::backend::wasm::kernel::abi::{Buffer, at, total_length};
+use crate::backend::wasm::kernel::abi::{Buffer, CONTROL_HEADER, GuestAddress, MessageHeader, WORD, total_length};
 use crate::backend::wasm::kernel::descriptor::OpenFile;
 use crate::backend::wasm::kernel::errno::{
     ECONNREFUSED, EDESTADDRREQ, EINVAL, EMSGSIZE, ENOTCONN, EOPNOTSUPP, EPIPE, Sys,
@@ -21,7 +21,6 @@ const MSG_WAITALL: u32 = 0x100;
 const MSG_NOSIGNAL: u32 = 0x4000;
 const MSG_CMSG_CLOEXEC: u32 = 0x4000_0000;
 const SCM_RIGHTS: u32 = 1;
-const CONTROL_HEADER: u32 = 12;
 const MOST_DESCRIPTORS_SENT: usize = 253;
 const LARGEST_UDP_DATAGRAM: usize = 65_507;
 
@@ -79,7 +78,14 @@ impl Kernel {
         Ok((socket.take(length, flags & MSG_PEEK != 0), socket.family))
     }
 
-    pub fn sys_recvfrom(&mut self, fd: u32, buffers: &[Buffer], flags: u32, address: u32, length: u32) -> Sys {
+    pub fn sys_recvfrom(
+        &mut self,
+        fd: u32,
+        buffers: &[Buffer],
+        flags: u32,
+        address: GuestAddress,
+        length: GuestAddress,
+    ) -> Sys {
         let (received, family) = self.receive(fd, total_length(buffers), flags)?;
         received.files.into_iter().for_each(|file| self.release(file));
         self.store_address(received.sender.as_ref(), family, address, length)?;
@@ -87,37 +93,37 @@ impl Kernel {
         Ok(if flags & MSG_TRUNC != 0 { received.bytes.len() as u32 } else { copied })
     }
 
-    pub fn sys_recvmsg(&mut self, fd: u32, header: u32, flags: u32) -> Sys {
-        let [name, _, vectors, count, control, capacity] = self.load_words(header)?;
-        let buffers = self.load_buffers(vectors, count)?;
+    pub fn sys_recvmsg(&mut self, fd: u32, header: GuestAddress, flags: u32) -> Sys {
+        let MessageHeader { name, name_length, vectors, vector_count, control } = self.load_msghdr(header)?;
+        let buffers = self.load_buffers(vectors, vector_count)?;
         let (Received { bytes, sender, mut files }, family) = self.receive(fd, total_length(&buffers), flags)?;
-        let unfitting = files.split_off(files.len().min(capacity.saturating_sub(CONTROL_HEADER) as usize / 4));
+        let unfitting = files.split_off(files.len().min(control.length.saturating_sub(CONTROL_HEADER) as usize / 4));
         let mut result_flags = if unfitting.is_empty() { 0 } else { MSG_CTRUNC };
         unfitting.into_iter().for_each(|file| self.release(file));
         let close_on_exec = flags & MSG_CMSG_CLOEXEC != 0;
         let fds: Vec<_> = files.into_iter().filter_map(|file| self.install(file, 0, close_on_exec).ok()).collect();
         let control_length = if fds.is_empty() { 0 } else { CONTROL_HEADER + fds.len() as u32 * 4 };
         if control_length > 0 {
-            self.store_words(control, &[&[control_length, SOL_SOCKET, SCM_RIGHTS][..], &fds].concat())?;
+            self.store_cmsghdr(control.address, [control_length, SOL_SOCKET, SCM_RIGHTS], &fds)?;
         }
         let copied = self.scatter(&buffers, &bytes)?;
         if (copied as usize) < bytes.len() {
             result_flags |= MSG_TRUNC;
         }
-        self.store_address(sender.as_ref(), family, name, at(header, 4))?;
-        self.store_words(at(header, 20), &[control_length, result_flags]).and(Ok(copied))
+        self.store_address(sender.as_ref(), family, name.address, name_length)?;
+        self.update_msghdr(header, control_length, result_flags).and(Ok(copied))
     }
 
-    pub fn sys_sendto(&mut self, fd: u32, buffers: &[Buffer], flags: u32, address: u32, length: u32) -> Sys {
+    pub fn sys_sendto(&mut self, fd: u32, buffers: &[Buffer], flags: u32, address: GuestAddress, length: u32) -> Sys {
         self.send(fd, buffers, flags, Buffer { address, length }, Vec::new())
     }
 
-    pub fn sys_sendmsg(&mut self, fd: u32, header: u32, flags: u32) -> Sys {
-        let [address, length, vectors, count, control, control_length] = self.load_words(header)?;
+    pub fn sys_sendmsg(&mut self, fd: u32, header: GuestAddress, flags: u32) -> Sys {
+        let MessageHeader { name, vectors, vector_count, control, .. } = self.load_msghdr(header)?;
         let (mut files, mut offset) = (Vec::new(), 0u32);
-        while offset.saturating_add(CONTROL_HEADER) <= control_length {
-            let [size, level, kind] = self.load_words(at(control, offset))?;
-            if !(CONTROL_HEADER..=control_length - offset).contains(&size) {
+        while offset.saturating_add(CONTROL_HEADER) <= control.length {
+            let [size, level, kind] = self.load_cmsghdr(control.address.at(offset))?;
+            if !(CONTROL_HEADER..=control.length - offset).contains(&size) {
                 return Err(EINVAL);
             }
             if (level, kind) != (SOL_SOCKET, SCM_RIGHTS) {
@@ -127,11 +133,11 @@ impl Kernel {
                 if files.len() == MOST_DESCRIPTORS_SENT {
                     return Err(EINVAL);
                 }
-                files.push(self.file_of(self.load_u32(at(control, position))?)?);
+                files.push(self.file_of(self.load_u32(control.address.at(position))?)?);
             }
-            offset = offset.saturating_add(size.saturating_add(3) & !3);
+            offset = offset.saturating_add(size.saturating_add(WORD - 1) & !(WORD - 1));
         }
-        self.send(fd, &self.load_buffers(vectors, count)?, flags, Buffer { address, length }, files)
+        self.send(fd, &self.load_buffers(vectors, vector_count)?, flags, name, files)
     }
 
     fn send(&mut self, fd: u32, buffers: &[Buffer], flags: u32, target: Buffer, files: Vec<Id<OpenFile>>) -> Sys {
@@ -179,7 +185,7 @@ impl Kernel {
         nonblocking: bool,
     ) -> Sys {
         let (socket, total) = (&self.sockets[id], total_length(buffers));
-        let (is_unix, kind, connected) = (socket.family == AF_UNIX, socket.kind, target.address == 0);
+        let (is_unix, kind, connected) = (socket.family == AF_UNIX, socket.kind, target.address.is_null());
         if total > if is_unix { CAPACITY } else { LARGEST_UDP_DATAGRAM } {
             return Err(EMSGSIZE);
         }

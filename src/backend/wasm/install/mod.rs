@@ -1,0 +1,136 @@
+//! What the official image has installed, laid out for a guest without running pip.
+
+mod command;
+mod packages;
+mod project;
+mod requirements;
+#[cfg(test)]
+mod tests;
+mod tox;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::command::Command;
+use self::packages::{Audience, SERVICE_FOLDER};
+use crate::backend::{CommandRun, PREFIX, Service};
+use crate::base::{Error, Result};
+use crate::env::project::{Project, text_of};
+use crate::env::{Environment, Pin, table};
+use crate::store::{self, Store};
+use crate::task::Task;
+use crate::tree::{Source, Tree};
+
+const PARALLEL_DOWNLOADS: usize = 4;
+
+/// The project installed from `tree`, and the command that runs the files of the task's test patch.
+pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: Tree) -> Result<CommandRun> {
+    let runtime = super::runtime_serving(environment).map_err(Error::harness)?;
+    let site_packages = format!("lib/python{runtime}/site-packages");
+    // The official script carries on after a failed install, with what the image had installed.
+    let base = Project::read(&tree.pristine(), task)?;
+    let patched = Project::read(&tree, task)?;
+    let project = patched.as_ref().or(base.as_ref());
+    let mut required = project.map(|project| project.requirements.clone()).unwrap_or_default();
+    if let Some(base) = base.as_ref().filter(|_| environment.stated) {
+        // A record's pins are the last word on what its own commit requires.
+        required.retain(|requirement| !base.requirements.contains(requirement));
+    }
+    let selection = requirements::select(&environment.spec, &required, environment.python);
+    let mut missing_modules = &environment.spec.missing_modules | &selection.unmet;
+    let (mut sources, mut installed) = (Vec::new(), BTreeMap::new());
+    for pin in &selection.pins {
+        let (source, extras) = packages::ensure(store, pin, Audience::Tests)?;
+        sources.push(source);
+        installed.extend(extras.scripts);
+        // The table's packages are known to do without their compiled parts.
+        missing_modules.extend(extras.native_modules.into_iter().filter(|_| environment.stated));
+    }
+    for pin in environment.service_packages() {
+        sources.push(packages::ensure(store, pin, Audience::Service)?.0);
+    }
+    installed.extend(environment.spec.missing_programs.iter().map(|name| project::missing_program(name)));
+    if let Some(project) = project {
+        installed.extend(project::install(&mut tree, project, environment.spec.layout, &site_packages)?);
+    }
+    let Command { variables, words } = test_command(environment, task, &tree, &missing_modules)?;
+    Ok(CommandRun {
+        python: environment.python,
+        tree,
+        packages: sources,
+        installed,
+        missing_modules,
+        variables,
+        services: services(environment, &site_packages),
+        command: words,
+    })
+}
+
+fn test_command(
+    environment: &Environment,
+    task: &Task,
+    tree: &Tree,
+    missing_modules: &BTreeSet<String>,
+) -> Result<Command> {
+    let mut command = Command::parse(&environment.spec.command, &environment.directives(task));
+    let activated = [("CONDA_DEFAULT_ENV", "testbed"), ("CONDA_PREFIX", PREFIX), ("PWD", "/testbed")];
+    let activated = activated.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+    command.variables = activated.chain(environment.spec.variables.clone()).chain(command.variables).collect();
+    if command.words.first().is_some_and(|program| program == "tox") {
+        match tox::resolve(&command, &text_of(tree, "tox.ini")?.unwrap_or_default()) {
+            Some(resolved) => command = resolved,
+            // Importing the missing tox records the gap.
+            None if missing_modules.contains("tox") => {
+                command.words = ["python", "-c", "import tox"].map(str::to_owned).into();
+            }
+            None => {}
+        }
+    }
+    command.skip_env(tree)?;
+    Ok(command)
+}
+
+fn services(environment: &Environment, site_packages: &str) -> Vec<Service> {
+    let service = |spec: &table::ServiceSpec| {
+        let code = format!("import sys; sys.path.append('{PREFIX}/{site_packages}/{SERVICE_FOLDER}'); {}", spec.code);
+        let command = [&format!("{PREFIX}/bin/python"), "-I", "-S", "-c", &code].map(str::to_owned).into();
+        Service { command, hosts: spec.hosts.clone(), port: spec.port }
+    };
+    environment.spec.service.iter().map(service).collect()
+}
+
+/// The package `name==version`, laid out as `site-packages` is.
+pub fn package(store: &Store, pin: &str) -> Result<Source> {
+    let pin = Pin::try_from(pin.to_owned()).map_err(Error::harness)?;
+    Ok(packages::ensure(store, &pin, Audience::Tests)?.0)
+}
+
+/// Gets the trees and packages of `tasks` into the cache, so that grading them needs no network.
+/// One task's trouble does not keep the others from being fetched; the first is reported.
+pub fn fetch(store: &Store, tasks: &[&Task]) -> Result<()> {
+    let mut commits = BTreeMap::<&str, BTreeSet<&str>>::new();
+    let (mut pins, mut results) = (BTreeSet::new(), Vec::new());
+    for &task in tasks {
+        results.push(Environment::of(task).and_then(|environment| {
+            let for_tests = environment.spec.packages.iter().chain(&environment.spec.on_request);
+            pins.extend(for_tests.map(|pin| (pin.clone(), Audience::Tests)));
+            pins.extend(environment.service_packages().map(|pin| (pin.clone(), Audience::Service)));
+            if environment.source_outside_git(store, task)?.is_none() {
+                commits.entry(&task.repo).or_default().insert(&task.base_commit);
+            }
+            Ok(())
+        }));
+    }
+    results.extend(commits.iter().map(|(repo, commits)| store::fetch_commits(store, repo, commits)));
+    let pins = Vec::from_iter(pins);
+    std::thread::scope(|scope| {
+        // Without a network each package would wait out its retries, so a thread stops at its first failure.
+        let get = |share: &[(Pin, Audience)]| {
+            share.iter().try_for_each(|(pin, audience)| packages::ensure(store, pin, *audience).map(drop))
+        };
+        let shares = pins.chunks(pins.len().div_ceil(PARALLEL_DOWNLOADS).max(1));
+        let threads: Vec<_> = shares.map(|share| scope.spawn(move || get(share))).collect();
+        let stopped = |_| Err(Error::harness("a download stopped unexpectedly"));
+        results.extend(threads.into_iter().map(|thread| thread.join().unwrap_or_else(stopped)));
+    });
+    results.into_iter().collect()
+}

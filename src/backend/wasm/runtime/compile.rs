@@ -1,0 +1,203 @@
+//! Compiles and links `python.wasm`.
+//!
+//! The tools run in a scratch folder and see only relative paths, so the result is the same wherever it is built.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use bstr::ByteSlice;
+
+use super::recipe::{Compilation, Recipe};
+use super::sources::{FileMap, Pin};
+use super::{edits, embedded};
+use crate::base::{Context, Error, Result};
+use crate::env::PythonVersion;
+use crate::store::{Bucket, Store};
+use crate::tree::File;
+
+const LIBRARIES: [&str; 7] = ["zlib", "bzip2", "xz", "sqlite", "webp", "pillow", "mbedtls"];
+const ZIG_FOLDERS: [&str; 5] =
+    ["include/", "libc/musl/", "libc/wasi/emmalloc/", "libc/include/generic-musl/", "libc/include/riscv32-linux-musl/"];
+/// What starting the compiler costs, in bytes of source, for the progress bar.
+const START_COST: u64 = 4000;
+
+pub fn build(store: &Store, python: PythonVersion) -> Result<Vec<u8>> {
+    // The runtimes share most objects, so building both at once would only do that work twice.
+    let _lock = store.lock(Bucket::Runtimes, "objects")?;
+    let sources = Sources::gather(store, python)?;
+    let recipe = Recipe::load()?;
+    let paths = sources.files.keys().filter_map(|path| path.to_str().ok()).collect();
+    let objects: Vec<_> = recipe.compilations(python, &paths)?.into_iter().map(|each| sources.object(each)).collect();
+
+    // The lock is ours, so anything here was left by a build that was interrupted.
+    let folder = store.path(Bucket::Runtimes, "scratch");
+    if folder.exists() {
+        fs_err::remove_dir_all(&folder)?;
+    }
+    sources.write_to(&folder)?;
+    let workshop = Workshop { store, folder: &folder };
+    workshop.compile_all(&objects, &format!("Building Python {python}"))?;
+    let wasm = workshop.link(&recipe, &objects)?;
+    fs_err::remove_dir_all(&folder)?;
+    Ok(wasm)
+}
+
+struct Sources {
+    compiler: File,
+    files: FileMap,
+    /// For each outer folder, a hash of all that a file there can include.
+    includable: BTreeMap<String, blake3::Hasher>,
+}
+
+struct Object {
+    compilation: Compilation,
+    /// Its name in the cache.
+    name: String,
+    cost: u64,
+}
+
+impl Sources {
+    fn gather(store: &Store, python: PythonVersion) -> Result<Self> {
+        let zig = Pin::named("zig")?;
+        let is_compiler = |path: &str| matches!(path, "zig" | "zig.exe");
+        let is_wanted = |path: &str| ZIG_FOLDERS.iter().any(|folder| path.starts_with(folder));
+        let mut compiler = None;
+        let mut files = FileMap::new();
+        for (path, file) in
+            zig.files(store, "", |path| is_compiler(path) || path.strip_prefix("lib/").is_some_and(is_wanted))?
+        {
+            match path.strip_prefix(b"lib/") {
+                Some(path) => drop(files.insert([b"zig/", path].concat().into(), file)),
+                None => compiler = Some(file),
+            }
+        }
+        let compiler = compiler.ok_or_else(|| Error::harness("the ziglang wheel holds no compiler"))?;
+
+        let mut pins = vec![("python", Pin::of_python(python)?)];
+        for name in LIBRARIES {
+            pins.push((name, Pin::named(name)?));
+        }
+        let is_c = |path: &str| [".c", ".h", ".inc", ".macros"].iter().any(|end| path.ends_with(end));
+        for (name, pin) in &pins {
+            let found = pin.files(store, "", is_c)?.into_iter();
+            files.extend(found.map(|(path, file)| (format!("{name}/{path}").into(), file)));
+        }
+        files.extend(embedded::files("wasm/").into_iter().map(|(path, content)| (path.into(), File::regular(content))));
+        for name in ["libc", "python", &format!("python-{python}")] {
+            edits::apply(&format!("wasm/edits/{name}.txt"), &mut files)?;
+        }
+
+        // A pin stands for the few C files that others include, which we never edit.
+        let mut includable = BTreeMap::<String, blake3::Hasher>::new();
+        for (name, pin) in pins.iter().chain([&("zig", zig)]) {
+            includable.entry(name.to_string()).or_default().update(pin.identity().as_bytes());
+        }
+        for (path, file) in files.iter().filter(|(path, _)| path.ends_with(b".h")) {
+            let hasher = includable.entry(outer_folder(&path.to_str_lossy()).to_owned()).or_default();
+            hasher.update(path).update(&file.id().0);
+        }
+        Ok(Self { compiler, files, includable })
+    }
+
+    fn object(&self, compilation: Compilation) -> Object {
+        let Compilation { path, flags } = &compilation;
+        let content = self.files.get(path.as_bytes()).map(|file| file.content.as_ref()).unwrap_or_default();
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(format!("{path}\0{}\0", flags.join("\0")).as_bytes()).update(content);
+        let searched = flags.iter().filter_map(|flag| flag.strip_prefix("-I")).chain([path.as_str()]);
+        for folder in searched.map(outer_folder).collect::<BTreeSet<_>>() {
+            if let Some(headers) = self.includable.get(folder) {
+                hasher.update(headers.finalize().as_bytes());
+            }
+        }
+        let name = format!("objects/{}.o", &hasher.finalize().to_hex()[..32]);
+        Object { name, cost: content.len() as u64 + START_COST, compilation }
+    }
+
+    fn write_to(&self, folder: &Path) -> Result<()> {
+        for (path, file) in &self.files {
+            let path = folder.join(&*path.to_str_lossy());
+            fs_err::create_dir_all(path.parent().unwrap_or(folder))?;
+            fs_err::write(path, &file.content)?;
+        }
+        let compiler = folder.join(compiler_name());
+        fs_err::write(&compiler, &self.compiler.content)?;
+        #[cfg(unix)]
+        fs_err::set_permissions(compiler, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        Ok(())
+    }
+}
+
+fn outer_folder(path: &str) -> &str {
+    path.split('/').next().unwrap_or(path)
+}
+
+fn compiler_name() -> String {
+    format!("zig-compiler{}", std::env::consts::EXE_SUFFIX)
+}
+
+struct Workshop<'a> {
+    store: &'a Store,
+    folder: &'a Path,
+}
+
+impl Workshop<'_> {
+    fn compile_all(&self, objects: &[Object], label: &str) -> Result<()> {
+        let is_missing = |object: &&Object| !self.store.has(Bucket::Runtimes, &object.name);
+        let mut queue: Vec<_> = objects.iter().filter(is_missing).collect();
+        queue.sort_by_key(|object| Reverse(object.cost));
+        let total = queue.iter().map(|object| object.cost).sum();
+        let (next, done, failed) = (AtomicUsize::new(0), AtomicU64::new(0), AtomicBool::new(false));
+        self.store.progress.report(label, 0, total);
+        let work = || {
+            while let Some(object) = queue.get(next.fetch_add(1, Relaxed)).filter(|_| !failed.load(Relaxed)) {
+                self.compile(object).inspect_err(|_| failed.store(true, Relaxed))?;
+                self.store.progress.report(label, done.fetch_add(object.cost, Relaxed) + object.cost, total);
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+            let lost = |_| Err(Error::harness("a thread of the runtime's build stopped unexpectedly"));
+            workers.into_iter().try_for_each(|worker| worker.join().unwrap_or_else(lost))
+        })
+    }
+
+    fn compile(&self, object: &Object) -> Result<()> {
+        let Compilation { path, flags } = &object.compilation;
+        let output = format!("{path}.o");
+        let arguments = flags.iter().map(String::as_str).chain(["-c", path, "-o", &output]);
+        self.run("clang", arguments).context(format_args!("compiling {path}"))?;
+        self.store.write(Bucket::Runtimes, &object.name, &fs_err::read(self.folder.join(output))?).map(drop)
+    }
+
+    fn link(&self, recipe: &Recipe, objects: &[Object]) -> Result<Vec<u8>> {
+        let list: Vec<_> = objects.iter().map(|object| format!("../{}", object.name)).collect();
+        fs_err::write(self.folder.join("objects.txt"), list.join("\n"))?;
+        let arguments = recipe.link_flags().chain(["@objects.txt", "-o", "python.wasm"]);
+        self.run("wasm-ld", arguments).context("linking python.wasm")?;
+        Ok(fs_err::read(self.folder.join("python.wasm"))?)
+    }
+
+    fn run<'a>(&self, tool: &str, arguments: impl Iterator<Item = &'a str>) -> Result<()> {
+        let mut command = Command::new(self.folder.join(compiler_name()));
+        // Variables such as CPATH would change what is built.
+        command.arg(tool).args(arguments).current_dir(self.folder).env_clear().stdin(Stdio::null());
+        let output = loop {
+            match command.output() {
+                // A process forked while the compiler was being written holds it open until it starts its own program.
+                Err(error) if error.kind() == std::io::ErrorKind::ExecutableFileBusy => std::thread::yield_now(),
+                output => break output,
+            }
+        };
+        let output = output.context("starting the compiler; the cache folder must allow programs to run")?;
+        if output.status.success() {
+            return Ok(());
+        }
+        Err(Error::harness(format!("{}\n{}", output.status, output.stderr.to_str_lossy().trim_end())))
+    }
+}

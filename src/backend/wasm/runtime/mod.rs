@@ -1,0 +1,87 @@
+//! Building CPython for the sandbox from pinned sources. `runtimes/` says what is built; this folder does it.
+
+mod compile;
+mod edits;
+mod embedded;
+mod recipe;
+mod root;
+mod sources;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use crate::base::{Error, Result, locked};
+use crate::env::PythonVersion;
+use crate::store::{Bucket, Store};
+use crate::tree::{Source, archive};
+
+/// Raise this when a change to the builder itself changes what it builds.
+const BUILDER_VERSION: u32 = 1;
+
+/// The Pythons that are built, each with the official versions that it serves.
+pub const RUNTIMES: [(PythonVersion, RangeInclusive<u8>); 2] =
+    [(PythonVersion(9), 5..=9), (PythonVersion(11), 10..=11)];
+
+pub fn runtime_for(official: PythonVersion) -> Option<PythonVersion> {
+    RUNTIMES.into_iter().find_map(|(python, served)| served.contains(&official.0).then_some(python))
+}
+
+pub struct Built {
+    pub wasm: PathBuf,
+    /// Mounted at the guest's `/`.
+    pub root: Source,
+}
+
+/// The runtime of Python 3.9 or 3.11, built now if the cache lacks it.
+pub fn ensure(store: &Store, python: PythonVersion) -> Result<Built> {
+    if runtime_for(python) != Some(python) {
+        return Err(Error::harness(format!("there is no wasm runtime of Python {python}")));
+    }
+    let root =
+        store.get_or_make(Bucket::Runtimes, &root_name(python), || archive::encode(&root::files(store, python)?))?;
+    let wasm = store.get_or_make(Bucket::Runtimes, &wasm_name(python), || compile::build(store, python))?;
+    Ok(Built { wasm, root: Source::Archive(root) })
+}
+
+pub fn is_built(store: &Store, python: PythonVersion) -> bool {
+    [wasm_name(python), root_name(python)].iter().all(|name| store.path(Bucket::Runtimes, name).exists())
+}
+
+/// Names what the runtime is built from, alike on every machine.
+pub fn identity(python: PythonVersion) -> String {
+    // It hashes all of the sources, and is asked for every task.
+    static KNOWN: Mutex<BTreeMap<PythonVersion, String>> = Mutex::new(BTreeMap::new());
+    locked(&KNOWN).entry(python).or_insert_with(|| format!("{} {}", wasm_name(python), root_name(python))).clone()
+}
+
+/// CPython's own tests, laid out as site-packages.
+#[cfg(test)]
+pub fn test_suite(store: &Store, python: PythonVersion) -> Result<Source> {
+    let name = entry_name(python, "tests", |path| path == sources::PINS);
+    let is_test = |path: &str| path.starts_with("test/") || path.starts_with("sqlite3/test/");
+    let files = || sources::Pin::of_python(python)?.files(store, "Lib/", is_test);
+    store.get_or_make(Bucket::Runtimes, &name, || archive::encode(&files()?)).map(Source::Archive)
+}
+
+fn wasm_name(python: PythonVersion) -> String {
+    entry_name(python, "wasm", |path| path.starts_with("wasm/"))
+}
+
+fn root_name(python: PythonVersion) -> String {
+    entry_name(python, "root", |path| path == sources::PINS || !path.starts_with("wasm/"))
+}
+
+/// Names a cache entry after the files of `runtimes/` that it is made from.
+fn entry_name(python: PythonVersion, extension: &str, is_input: impl Fn(&str) -> bool) -> String {
+    let inputs = embedded::files("").into_iter().filter(|(path, _)| is_input(path));
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&BUILDER_VERSION.to_le_bytes());
+    for (path, content) in inputs {
+        hasher.update(path.as_bytes()).update(blake3::hash(content).as_bytes());
+    }
+    format!("python-{python}-{}.{extension}", &hasher.finalize().to_hex()[..16])
+}

@@ -1,0 +1,38 @@
+//! The arguments that choose tasks.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use crate::family::LoadOptions;
+use crate::task::BackendKind;
+use crate::workflow::TaskFilter;
+
+#[derive(Clone, clap::Args)]
+pub struct FilterFlags {
+    /// `sample`, `verified`, `lite`, `full`, `pro`, a Hugging Face id, or a parquet, JSON, JSONL or CSV file
+    pub dataset: String,
+    /// Only this task; may be repeated
+    #[arg(short, long = "instance", value_name = "ID")]
+    pub instances: Vec<String>,
+    /// Only this repository's tasks; may be repeated
+    #[arg(long = "repo", value_name = "OWNER/NAME")]
+    pub repos: Vec<String>,
+    /// Only the first N tasks; with -p, the first N that have an answer
+    #[arg(long, value_name = "N")]
+    pub limit: Option<NonZeroUsize>,
+    /// The split of a dataset given by name
+    #[arg(long, default_value = "test", value_name = "NAME")]
+    pub split: String,
+    /// Only the tasks that need no container (wasm), or only the rest (oci)
+    #[arg(long, value_enum, value_name = "BACKEND")]
+    pub only: Option<BackendKind>,
+    /// For SWE-bench Pro: the run_scripts folder of a clone of its repository
+    #[arg(long, value_name = "DIR")]
+    pub scripts_dir: Option<PathBuf>,
+}
+
+impl From<FilterFlags> for TaskFilter {
+    fn from(FilterFlags { dataset, instances, repos, limit, split, only, scripts_dir }: FilterFlags) -> Self {
+        Self { dataset, with: LoadOptions { split, scripts_dir, grades_gold: false }, instances, repos, limit, only }
+    }
+}

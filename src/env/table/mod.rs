@@ -1,0 +1,145 @@
+//! The table of environments: the `.toml` files in this folder, one for each repository.
+//!
+//! A file's top-level keys hold for all of its groups. A group's lists add to them, and its other keys replace them.
+//! Its `[[image]]` entries say what a locally built image holds besides, and are no part of any fingerprint.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock};
+
+use serde::Deserialize;
+
+use super::Pin;
+use super::image::Contents;
+use crate::base::{Context, Error, Result};
+
+const FILES: [&str; 12] = [
+    include_str!("astropy.toml"),
+    include_str!("django.toml"),
+    include_str!("flask.toml"),
+    include_str!("matplotlib.toml"),
+    include_str!("pylint.toml"),
+    include_str!("pytest.toml"),
+    include_str!("requests.toml"),
+    include_str!("scikit-learn.toml"),
+    include_str!("seaborn.toml"),
+    include_str!("sphinx.toml"),
+    include_str!("sympy.toml"),
+    include_str!("xarray.toml"),
+];
+
+/// What the official image holds and does for some versions of a repository.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Spec {
+    pub repo: String,
+    pub versions: Vec<String>,
+    pub python: String,
+    pub parser: String,
+    /// The compiled code without which no test of the repository runs.
+    pub needs_native: Option<String>,
+    pub packages: Vec<Pin>,
+    /// What pip picks when the tree requires something that `packages` does not satisfy.
+    pub on_request: Vec<Pin>,
+    /// Import names of official packages that are left out.
+    pub missing_modules: BTreeSet<String>,
+    /// Official programs that must exist for the project to be imported, though they may fail. Running one is a gap.
+    pub missing_programs: Vec<String>,
+    pub edits: Vec<Edit>,
+    /// Shell lines of the official script that have no counterpart in the sandbox.
+    pub prepare: Vec<String>,
+    pub variables: BTreeMap<String, String>,
+    pub install: Option<String>,
+    pub layout: Layout,
+    pub command: String,
+    pub directives: Directives,
+    pub service: Option<ServiceSpec>,
+    /// A hash of all the above.
+    #[serde(skip)]
+    pub digest: String,
+    /// The `[[image]]` entries of the whole file.
+    #[serde(skip)]
+    pub image: Arc<[Contents]>,
+}
+
+/// The image's change to a file: `new` for the first `old` of each line, as sed does it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    pub file: String,
+    pub old: String,
+    pub new: String,
+    /// A file that holds this text is left alone.
+    pub unless: Option<String>,
+}
+
+/// How the install step makes the project importable.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    /// As pip 24 does it: an editable wheel if there is a `pyproject.toml`, and otherwise `Develop`.
+    #[default]
+    Editable,
+    /// As `setup.py develop` does it.
+    Develop,
+    Copy,
+}
+
+/// How the test patch's files are named to the test command.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Directives {
+    #[default]
+    Paths,
+    /// Dotted names, relative to `tests/`.
+    Modules,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ServiceSpec {
+    pub hosts: Vec<String>,
+    pub port: u16,
+    /// Python that runs the server.
+    pub code: String,
+    /// Seen by the server alone.
+    pub packages: Vec<Pin>,
+}
+
+pub fn all() -> Result<&'static [Arc<Spec>]> {
+    static TABLE: LazyLock<Result<Vec<Arc<Spec>>>> =
+        LazyLock::new(|| Ok(FILES.into_iter().map(parse).collect::<Result<Vec<_>>>()?.concat()));
+    TABLE.as_deref().map_err(Clone::clone)
+}
+
+pub fn find(repo: &str, version: &str) -> Result<Arc<Spec>> {
+    let of_repo: Vec<_> = all()?.iter().filter(|spec| spec.repo.eq_ignore_ascii_case(repo)).collect();
+    if let Some(&spec) = of_repo.iter().find(|spec| spec.versions.iter().any(|known| known == version)) {
+        return Ok(spec.clone());
+    }
+    let known: Vec<_> = of_repo.iter().flat_map(|spec| &spec.versions).map(String::as_str).collect();
+    let known = if known.is_empty() { String::new() } else { format!(" (only for {})", known.join(", ")) };
+    Err(Error::harness(format!(
+        "no environment is known for version {version:?} of {repo}{known}; \
+         give the record an `environment`, as docs/guides/own-repository.md describes"
+    )))
+}
+
+fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
+    const READING: &str = "reading the table of environments";
+    let mut shared: toml::Table = text.parse().context(READING)?;
+    let groups: Vec<toml::Table> = shared.remove("group").map_or(Ok(Vec::new()), |g| g.try_into()).context(READING)?;
+    let image: Vec<Contents> = shared.remove("image").map_or(Ok(Vec::new()), |i| i.try_into()).context(READING)?;
+    let image = Arc::<[Contents]>::from(image);
+    let complete = |group: toml::Table| {
+        let mut keys = shared.clone();
+        for (key, value) in group {
+            match (keys.get_mut(&key), value) {
+                (Some(toml::Value::Array(list)), toml::Value::Array(more)) => list.extend(more),
+                (_, value) => drop(keys.insert(key, value)),
+            }
+        }
+        let digest = blake3::hash(&serde_json::to_vec(&keys).context(READING)?).to_string();
+        Ok(Arc::new(Spec { digest, image: image.clone(), ..keys.try_into().context(READING)? }))
+    };
+    groups.into_iter().map(complete).collect()
+}

@@ -1,0 +1,90 @@
+//! One answer to grade, and its result before anything has been found out.
+
+use std::sync::Arc;
+
+use super::LoadedTask;
+use super::baseline::Key;
+use crate::backend::About;
+use crate::base::Error;
+use crate::base::hash::{sha256, short_hash};
+use crate::model::Generator;
+use crate::results::RunFolder;
+use crate::task::{BackendKind, Options, Outcome, SCHEMA, Tally};
+
+pub struct Job {
+    pub loaded: Arc<LoadedTask>,
+    pub model: String,
+    pub answer_id: String,
+    pub patch: AnswerSource,
+}
+
+pub enum AnswerSource {
+    Given(String),
+    Asked { generator: Arc<Generator>, sample: usize },
+}
+
+impl Job {
+    pub fn given(&self) -> Option<&str> {
+        match &self.patch {
+            AnswerSource::Given(patch) => Some(patch),
+            AnswerSource::Asked { .. } => None,
+        }
+    }
+
+    pub fn instance_id(&self) -> &str {
+        &self.loaded.task.instance_id
+    }
+
+    /// Where its files go, below the run's folder.
+    pub fn log_dir(&self) -> String {
+        RunFolder::log_dir(&self.model, self.instance_id(), &self.answer_id)
+    }
+
+    /// Whether its tests will run in the sandbox, as far as is known yet.
+    pub fn runs_in_sandbox(&self, options: &Options) -> bool {
+        self.given() != Some("") && options.backend != Some(BackendKind::Oci) && self.loaded.uses_sandbox()
+    }
+
+    /// The result of an answer that was lost to our own trouble.
+    pub fn lost(&self, options: &Options, error: Error) -> Outcome {
+        let mut outcome = self.blank_outcome(options);
+        outcome.conclude(Some(error.into()));
+        outcome
+    }
+
+    /// Stored runs resume by this, so it must stay as it is.
+    fn setup_key(&self, options: &Options) -> String {
+        let LoadedTask { task, key, .. } = &*self.loaded;
+        let known = self.loaded.environment().map(|_| Key::new(&self.loaded, &About::default()).name());
+        let (known, listing) = (known.as_ref().unwrap_or(&key.content), key.listing.as_deref().unwrap_or_default());
+        let mut setup = format!("{known}{listing} {}", options.key());
+        // A task's key leaves these out, and only a container's result depends on them.
+        let own = (&task.image, &task.eval_script);
+        if (options.backend == Some(BackendKind::Oci) || self.loaded.runtime().is_none()) && own != (&None, &None) {
+            setup += &format!(" {own:?}");
+        }
+        short_hash(setup)
+    }
+
+    pub fn blank_outcome(&self, options: &Options) -> Outcome {
+        let (task, environment) = (&self.loaded.task, self.loaded.environment());
+        Outcome {
+            schema: SCHEMA,
+            instance_id: task.instance_id.clone(),
+            model: self.model.clone(),
+            answer_id: self.answer_id.clone(),
+            patch_sha256: sha256(self.given().unwrap_or_default()),
+            fail_to_pass: Tally { total: task.fail_to_pass.len(), ..Tally::default() },
+            pass_to_pass: Tally { total: task.pass_to_pass.len(), ..Tally::default() },
+            repo: task.repo.clone(),
+            version: task.version.clone(),
+            difficulty: task.difficulty.clone(),
+            created_at: task.created_at.clone(),
+            python: environment.map(|environment| environment.python.to_string()),
+            log_parser: self.loaded.log_parser().and_then(|it| serde_json::json!(it).as_str().map(Into::into)),
+            facts: self.loaded.rules.facts(),
+            setup_key: self.setup_key(options),
+            ..Outcome::default()
+        }
+    }
+}

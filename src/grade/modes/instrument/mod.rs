@@ -1,0 +1,161 @@
+//! Running a task's tests with Python of ours beside them. That code is in `swegrade_probe/`.
+
+mod source;
+
+use crate::backend::{About, CommandRun, Execution, Ground, PREFIX, Request, Testbed};
+use crate::base::hash::sha256;
+use crate::base::{Error, Result};
+use crate::family::{Patched, TestRun, Venue};
+use crate::grade::LoadedTask;
+use crate::judge::{Parser, TestFramework};
+use crate::task::Fault;
+use crate::tree::{File, Tree};
+pub use source::Insert;
+
+const PACKAGE: &str = "swegrade_probe";
+const CHANNEL_MARK: &str = "\nswegrade-probe:";
+
+macro_rules! embedded {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("swegrade_probe/", $name, ".py")))),*] };
+}
+const MODULES: &[(&str, &str)] = embedded!(
+    "__init__",
+    "channel",
+    "choice",
+    "names",
+    "on_pytest",
+    "on_sympy",
+    "on_unittest",
+    "planted",
+    "start",
+    "witness"
+);
+
+/// What the probe is to do in one run.
+#[derive(Default)]
+pub struct Instructions {
+    /// Run just these tests, by their names in the log. With none, all tests run.
+    pub only: Vec<String>,
+    /// So many of those run before the others.
+    pub urgent: usize,
+    pub stop_at_failure: bool,
+    /// What to put into the test functions of these files. It reports through the channel.
+    pub insert: Option<(Insert, Vec<String>)>,
+}
+
+/// Tests `tree` as the task's rules do, on a testbed that adds the probe to what it installs.
+pub async fn test(
+    loaded: &LoadedTask,
+    tree: Tree,
+    instructions: Instructions,
+    at: Venue<'_>,
+) -> Result<TestRun, Fault> {
+    let on = Instrumented { inner: at.on, framework: TestFramework::of(parser(loaded)?), instructions };
+    loaded.rules.test(&Patched::Tree(tree), Venue { on: &on, ..at }).await
+}
+
+pub fn parser(loaded: &LoadedTask) -> Result<Parser> {
+    loaded.rules.parser().ok_or_else(|| Error::harness("the task's log is not read by a parser of ours"))
+}
+
+pub async fn gold_tree(loaded: &LoadedTask, at: Venue<'_>) -> Result<Tree, Fault> {
+    Ok(loaded.rules.gold(at).await?.unwrap_or(Patched::GoldInImage).tree()?.clone())
+}
+
+struct Instrumented<'a> {
+    inner: &'a dyn Testbed,
+    framework: TestFramework,
+    instructions: Instructions,
+}
+
+#[async_trait::async_trait]
+impl Testbed for Instrumented<'_> {
+    fn about(&self) -> &About {
+        self.inner.about()
+    }
+
+    async fn ready(&self) -> Result<Ground, Fault> {
+        self.inner.ready().await
+    }
+
+    async fn install(&self, tree: Tree) -> Result<CommandRun, Fault> {
+        let mut run = self.inner.install(tree).await?;
+        add_probe(&mut run, &self.about().site_packages(), self.framework, &self.instructions)?;
+        Ok(run)
+    }
+
+    async fn run(&self, request: Request) -> Result<Execution, Fault> {
+        self.inner.run(request).await
+    }
+}
+
+/// What came through the channel, as pairs of a kind and a subject.
+pub fn messages(log: &str) -> Vec<(String, String)> {
+    let line = log.rsplit_once(CHANNEL_MARK).and_then(|(_, rest)| rest.lines().next());
+    let bytes = line.and_then(|line| hex::decode(line).ok()).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    text.split('\0').filter_map(|message| message.split_once(' ')).map(|(a, b)| (a.into(), b.into())).collect()
+}
+
+fn add_probe(guest: &mut CommandRun, site_packages: &str, runner: TestFramework, orders: &Instructions) -> Result<()> {
+    let mut add = |path: &str, file| guest.installed.insert(format!("{site_packages}/{path}").into(), file);
+    for &(name, text) in MODULES {
+        add(&format!("{PACKAGE}/{name}.py"), File::regular(text));
+    }
+    add(&format!("{PACKAGE}/orders.py"), File::regular(orders_module(runner, orders)));
+    if !orders.only.is_empty() && runner == TestFramework::Pytest {
+        let plugins = guest.variables.entry("PYTEST_PLUGINS".into()).and_modify(|others| others.push(','));
+        *plugins.or_default() += &format!("{PACKAGE}.on_pytest");
+    } else if !orders.only.is_empty() {
+        let line = format!("import os; 'SWEGRADE_PROBE' in os.environ and __import__('{PACKAGE}.start')\n");
+        add(&format!("{PACKAGE}.pth"), File::regular(line));
+        guest.variables.insert("SWEGRADE_PROBE".into(), "1".into());
+    }
+    if let Some((insert, paths)) = &orders.insert {
+        for path in paths {
+            if let Some(File { kind, content }) = guest.tree.get(path)? {
+                guest.tree.set(path, Some(File { kind, content: source::rewrite(&content, *insert).into() }))?;
+            }
+        }
+        // Without `site`, so that nothing of the answer's runs in this process.
+        let channel = format!("{PREFIX}/{site_packages}/{PACKAGE}/channel.py");
+        let relay = [&format!("{PREFIX}/bin/python"), "-I", "-S", &channel].map(str::to_owned);
+        let watched = paths.iter().map(|path| format!("/testbed/{path}"));
+        guest.command.splice(..0, relay.into_iter().chain(watched).chain(["--".to_owned()]));
+    }
+    Ok(())
+}
+
+/// A guest is given digests, so that it can tell whether to run a test that it has found but cannot read the lists.
+fn orders_module(runner: TestFramework, Instructions { only, urgent, stop_at_failure, .. }: &Instructions) -> String {
+    let digest = |name: &str| sha256(name)[..16].to_owned();
+    let stem = |name: &str| digest(name.split('[').next().and_then(|it| it.split(" - ").next()).unwrap_or(name));
+    // Backwards, so that a name which is listed twice keeps its first place.
+    let places: String =
+        only.iter().enumerate().rev().map(|(at, name)| format!("'{}': {at}, ", digest(name))).collect();
+    let stems: String = only.iter().map(|name| format!("'{}', ", stem(name))).collect();
+    let (runner, stop) = (runner.name(), if *stop_at_failure { "True" } else { "False" });
+    format!(
+        "RUNNER = '{runner}'\nPLACES = {{{places}}}\nSTEMS = [{stems}]\nURGENT = {urgent}\nSTOP_AT_FAILURE = {stop}\n"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_last_dump_of_the_channel_counts_and_a_damaged_one_is_empty() {
+        let dump = |text: &str| format!("{CHANNEL_MARK}{}\n", hex::encode(text));
+        let log = dump("returned forged\0") + &dump("raised t.py::a[x y]\0");
+        assert_eq!(messages(&log), [("raised".into(), "t.py::a[x y]".into())]);
+        assert_eq!(messages(&format!("{CHANNEL_MARK}zz\n")), []);
+    }
+
+    #[test]
+    fn the_orders_name_no_test() {
+        let orders = Instructions { only: vec!["t.py::test_secret['\n]".into()], ..Instructions::default() };
+        let module = orders_module(TestFramework::Pytest, &orders);
+        assert!(!module.contains("secret") && module.lines().count() == 5, "{module}");
+    }
+}

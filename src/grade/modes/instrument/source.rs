@@ -1,0 +1,131 @@
+//! Putting a statement into each test function of a Python file.
+
+use crate::base::python_source::{is_blank, nesting, starts_with_string, tokens};
+
+const WATCH: &str = "with __import__('swegrade_probe.witness').witness.Body():\n";
+const WATCH_SUBTEST: &str = ", __import__('swegrade_probe.witness').witness.Subtest()";
+/// An `assert`, so that the failure vanishes if the tests' own assertions have.
+const PLANT: &str = "assert __import__('swegrade_probe.planted').planted.failure(), 'planted by swegrade'\n";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Insert {
+    /// Reports whether the function ran to its end.
+    Witness,
+    /// Makes the function fail at once.
+    Failure,
+}
+
+/// A logical line: a statement or a block's header, however many lines its brackets and strings span.
+struct Line<'a> {
+    indent: &'a [u8],
+    /// Empty for a blank line or a comment.
+    code: &'a [u8],
+    /// A last comment, and the line's end.
+    rest: &'a [u8],
+}
+
+/// The outermost function that a line is in.
+struct Function {
+    indent: usize,
+    is_test: bool,
+    statements: usize,
+    has_insert: bool,
+}
+
+/// Changes functions named `test*` that are not within another, unless their body is on the line of the `def`.
+pub fn rewrite(source: &[u8], insert: Insert) -> Vec<u8> {
+    let mut output = Vec::with_capacity(source.len() * 5 / 4);
+    let (mut unread, mut within) = (source, None::<Function>);
+    while !unread.is_empty() {
+        let Line { indent, mut code, rest } = first_line(unread);
+        unread = &unread[indent.len() + code.len() + rest.len()..];
+        output.extend(indent);
+        if !code.is_empty() {
+            within.take_if(|function| indent.len() <= function.indent);
+        }
+        match &mut within {
+            _ if code.is_empty() => {}
+            Some(function) if function.is_test => {
+                function.statements += 1;
+                // The docstring stays first, as unittest names the test by it.
+                if !function.has_insert && (function.statements > 1 || !starts_with_string(code)) {
+                    function.has_insert = true;
+                    output.extend(if insert == Insert::Witness { WATCH } else { PLANT }.as_bytes());
+                    output.extend(indent);
+                }
+                if function.has_insert && insert == Insert::Witness {
+                    output.push(b' ');
+                    if let Some(header) = code.strip_suffix(b":").filter(|it| it.starts_with(b"with self.subTest(")) {
+                        output.extend([header, WATCH_SUBTEST.as_bytes()].concat());
+                        code = b":";
+                    }
+                }
+            }
+            Some(_) => {}
+            None => {
+                within = code.strip_prefix(b"async ").unwrap_or(code).strip_prefix(b"def ").map(|name| {
+                    let is_test = name.trim_ascii_start().starts_with(b"test");
+                    Function { indent: indent.len(), is_test, statements: 0, has_insert: false }
+                });
+            }
+        }
+        output.extend(code);
+        output.extend(rest);
+    }
+    output
+}
+
+fn first_line(text: &[u8]) -> Line<'_> {
+    let start = text.iter().take_while(|byte| b" \t\x0c".contains(byte)).count();
+    let (mut at, mut code_end, mut depth) = (start, start, 0usize);
+    for token in tokens(&text[start..]) {
+        (at, depth) = (at + token.len(), depth.saturating_add_signed(nesting(token)));
+        if token == b"\n" && depth == 0 {
+            break;
+        } else if !is_blank(token) {
+            code_end = at;
+        }
+    }
+    Line { indent: &text[..start], code: &text[start..code_end], rest: &text[code_end..at] }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{RngAlgorithm, TestRng, TestRunner};
+
+    use super::*;
+
+    fn rewritten(source: &str, insert: Insert) -> String {
+        let text = String::from_utf8(rewrite(source.as_bytes(), insert)).unwrap();
+        text.replace(WATCH, "with W:\n").replace(WATCH_SUBTEST, ", S").replace(PLANT, "fail\n")
+    }
+
+    #[test]
+    fn a_body_is_wrapped_after_its_docstring_and_its_strings_are_untouched() {
+        let source = "class C:\n  async def test_a(\n self):  # it's\n    '''Doc.\n'''\n\n# x\n    a = '''\n\
+                      def test_b():\n  \\''' '''\n    with self.subTest(a):  # y:\n      b\n  def other():\n    c\n";
+        let wanted = "class C:\n  async def test_a(\n self):  # it's\n    '''Doc.\n'''\n\n# x\n    with W:\n     a = '''\n\
+                      def test_b():\n  \\''' '''\n     with self.subTest(a), S:  # y:\n       b\n  def other():\n    c\n";
+        assert_eq!(rewritten(source, Insert::Witness), wanted);
+    }
+
+    #[test]
+    fn a_failure_is_planted_in_outermost_tests_only() {
+        let source = "def test_a():\r\n\tdef test_b():\r\n\t\tx = 1 + \\\r\n2\r\ndef f():\n def test_c():\n  y\n";
+        assert_eq!(rewritten(source, Insert::Failure), source.replacen("\r\n\t", "\r\n\tfail\n\t", 1));
+        assert_eq!(rewritten("def test_a(): x\ny", Insert::Failure), "def test_a(): x\ny");
+    }
+
+    #[test]
+    fn any_text_loses_nothing() {
+        let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+        let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+        let checked = runner.run(&"(def test|[ \n\r\t\\\\'\"#():a]){0,40}", |source| {
+            let visible = |text: &str| text.split_whitespace().collect::<String>();
+            prop_assert_eq!(visible(&rewritten(&source, Insert::Witness).replace("with W:", "")), visible(&source));
+            Ok(())
+        });
+        checked.unwrap();
+    }
+}

@@ -1,0 +1,38 @@
+//! The kinds of test runner.
+
+use super::Parser;
+
+/// A task's log parser tells which it has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TestFramework {
+    Unittest,
+    Sympy,
+    Pytest,
+}
+
+impl TestFramework {
+    pub fn of(parser: Parser) -> Self {
+        match parser {
+            Parser::Django => Self::Unittest,
+            Parser::Sympy => Self::Sympy,
+            _ => Self::Pytest,
+        }
+    }
+
+    /// The line by which the runner says that a test passed.
+    pub fn line_of_pass(self, name: &str) -> String {
+        match self {
+            Self::Unittest => format!("{name} ... ok\n"),
+            Self::Sympy => format!("{name} ok\n"),
+            Self::Pytest => format!("PASSED {name}\n"),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unittest => "unittest",
+            Self::Sympy => "sympy",
+            Self::Pytest => "pytest",
+        }
+    }
+}

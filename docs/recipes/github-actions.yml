@@ -85,7 +85,7 @@ jobs:
           SHA256: ${{ needs.prepare.outputs.sha256 }}
         run: |
           swegrade cache import tasks.bundle --sha256 "$SHA256"
-          swegrade run "$DATASET" -p "$PREDICTIONS" --only wasm --timeout 10x --offline --shard "$SHARD" --out shards
+          swegrade run "$DATASET" -p "$PREDICTIONS" --only wasm --offline --shard "$SHARD" --out shards
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -49,7 +49,7 @@ spec:
               export PATH="$SCRATCH/python/bin:$PATH" SWEGRADE_CACHE="$SCRATCH/cache"
               swegrade cache import tasks.bundle
               index=$((JOB_COMPLETION_INDEX + 1))
-              exec swegrade run "$DATASET" -p predictions.jsonl --only wasm --timeout 10x --offline \
+              exec swegrade run "$DATASET" -p predictions.jsonl --only wasm --offline \
                 --shard "$index/$SHARDS" --out shards
           resources:
             requests: { cpu: "4", memory: 4Gi }

@@ -24,5 +24,5 @@ export SWEGRADE_CACHE
 trap 'rm -rf "$SWEGRADE_CACHE"' EXIT
 
 swegrade cache import tasks.bundle
-swegrade run "$dataset" -p "$predictions" --only wasm --timeout 10x --offline \
+swegrade run "$dataset" -p "$predictions" --only wasm --offline \
     --shard auto --workers "${SLURM_CPUS_PER_TASK:-1}" --out shards

@@ -12,7 +12,7 @@ class Settings:
     """Each has the meaning and the default of the `swegrade run` option of its name."""
 
     workers: int | None = None
-    #: Seconds on the official harness, or a multiple of the gold patch's cost such as "10x".
+    #: Seconds on the official harness, or a multiple of the gold patch's cost such as "10x". The default is "auto".
     timeout: int | str | None = None
     repair: bool = False
     strict: bool = False

@@ -47,7 +47,18 @@ class Result:
     @property
     def conclusive(self) -> bool:
         """False if the patch was not judged, which says nothing about it: do not score that as a wrong answer."""
-        return self.error is None and self.failure not in ("HARNESS_ERROR", "ADAPTER_ERROR")
+        is_ours = self.failure in ("HARNESS_ERROR", "ADAPTER_ERROR") and self.reason != "patch_needs_container"
+        return self.error is None and not is_ours
+
+    @property
+    def reward(self) -> float | None:
+        """1.0 if resolved and 0.0 if not. None only if not conclusive, which no patch can bring about."""
+        return float(self.resolved) if self.conclusive else None
+
+    @property
+    def official_resolved(self) -> bool:
+        """What the log alone gives, as the official harness has it. It differs only for a forged pass."""
+        return bool(self.record.get("official_resolved", self.resolved))
 
 
 def result_of(answer: Answer, record: Mapping[str, Any]) -> Result:

@@ -17,6 +17,7 @@ def test_one_grader_serves_many_threads(task, numbered):
             grader.grade("durations-day", "")
     assert (right.resolved, right.failure, right.record["backend"]) == (True, None, "wasm")
     assert (wrong.resolved, wrong.conclusive, wrong.reason) == (False, True, "not_fixed")
+    assert (wrong.reward, wrong.official_resolved) == (0.0, False)
     assert wrong.failed_tests == ("test_days (tests.test_durations.DurationTests)",)
     assert (empty.failure, empty.digest) == ("NO_ANSWER", None)
     with pytest.raises(GraderError, match="closed"):
@@ -54,7 +55,7 @@ def test_a_grader_that_cannot_start_says_why():
 def test_our_own_trouble_is_not_a_wrong_answer(task, tmp_path):
     with Grader("sample", Settings(cache_dir=tmp_path / "empty", offline=True, logs=tmp_path)) as grader:
         result = grader.grade(task["instance_id"], task["patch"])
-    assert (result.conclusive, result.reason) == (False, "setup_failed")
+    assert (result.conclusive, result.reward, result.reason) == (False, None, "setup_failed")
     assert (tmp_path / "logs/run_evaluation/sample-stream" / result.record["log_dir"] / "patch.diff").is_file()
 
 

@@ -78,7 +78,7 @@ impl Builder {
         Self { workers: Some(count.max(1).into()), ..self }
     }
 
-    /// Seconds on the official harness, such as `1800`, or a multiple of the gold patch's cost, such as `10x`.
+    /// `auto`, seconds on the official harness such as `1800`, or a multiple of the gold patch's cost such as `10x`.
     pub fn timeout(self, limit: impl Into<String>) -> Self {
         Self { timeout: Some(limit.into()), ..self }
     }

@@ -29,7 +29,17 @@ impl Verdict {
 
     /// False if the patch could not be judged, which says nothing about it: do not score that as a wrong answer.
     pub fn is_conclusive(&self) -> bool {
-        self.outcome.has_verdict()
+        self.outcome.is_graded()
+    }
+
+    /// 1 if the patch resolves the task and 0 if not. `None` only if it is not [conclusive](Self::is_conclusive).
+    pub fn reward(&self) -> Option<f64> {
+        self.outcome.reward()
+    }
+
+    /// What the log alone gives, as the official harness has it. It differs only for a forged pass.
+    pub fn official_resolved(&self) -> bool {
+        self.outcome.official_resolved
     }
 
     /// Unless resolved: `NO_ANSWER`, `WRONG_ANSWER` or `HARNESS_ERROR`.

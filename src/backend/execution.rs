@@ -1,5 +1,6 @@
 //! What happened in one run.
 
+use crate::judge::witness::Report;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -28,7 +29,7 @@ pub struct Execution {
     /// Standard output and standard error, merged.
     pub output: BString,
     pub ending: Ending,
-    /// Work done, counted in Python calls and loop iterations. Equal on every machine.
+    /// Work done, counted in Python calls, loop iterations and steps inside C. Equal on every machine.
     pub ticks: u64,
     /// What the run touched that this backend lacks, such as `module ctypes` or `program git`.
     pub gaps: BTreeSet<String>,
@@ -41,6 +42,12 @@ pub struct Execution {
     /// Not counting the wait for a worker.
     #[serde(skip)]
     pub(crate) elapsed: Duration,
+    /// Zero unless the sandbox made this very run.
+    #[serde(skip)]
+    pub(crate) processor_time: Duration,
+    /// What the tests' own code did, and in which tests the gaps were met, if the run was watched.
+    #[serde(skip)]
+    pub(crate) witness: Option<Report>,
 }
 
 impl Execution {
@@ -56,6 +63,8 @@ impl Execution {
             cached: false,
             files,
             elapsed: Duration::ZERO,
+            processor_time: Duration::ZERO,
+            witness: None,
         }
     }
 

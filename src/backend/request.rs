@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::Result;
 use crate::env::PythonVersion;
+use crate::judge::witness::Watch;
 use crate::task::{Conditions, Fault, Reason, Terms, TimeLimit};
 use crate::tree::{File, Source, Tree};
 
@@ -20,6 +21,7 @@ pub struct Request {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each run")]
 pub enum Work {
     Command(CommandRun),
     Script(ScriptRun),
@@ -42,6 +44,8 @@ pub struct CommandRun {
     pub services: Vec<Service>,
     /// The test command, run in `/testbed`.
     pub command: Vec<String>,
+    /// What the interpreter is to witness. The guest cannot read it.
+    pub watch: Option<Watch>,
 }
 
 impl CommandRun {
@@ -49,7 +53,7 @@ impl CommandRun {
     pub fn bare(python: PythonVersion, tree: Tree, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let (packages, installed, missing_modules, variables, services) = Default::default();
         let command = command.into_iter().map(Into::into).collect();
-        Self { python, tree, packages, installed, missing_modules, variables, services, command }
+        Self { python, tree, packages, installed, missing_modules, variables, services, command, watch: None }
     }
 }
 

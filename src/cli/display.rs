@@ -100,7 +100,7 @@ impl Display {
                 self.json_line(outcome);
                 let kind = match outcome {
                     Outcome { resolved: true, .. } => "resolved",
-                    _ if outcome.has_verdict() => "unresolved",
+                    _ if outcome.is_graded() => "unresolved",
                     _ => "not graded",
                 };
                 (kind, format!("{}: {}", answer_name(outcome), verdict(outcome)))

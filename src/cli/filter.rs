@@ -1,8 +1,10 @@
 //! The arguments that choose tasks.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::path::PathBuf;
 
+use crate::base::decode::read_text;
 use crate::family::LoadOptions;
 use crate::task::BackendKind;
 use crate::workflow::TaskFilter;
@@ -11,9 +13,12 @@ use crate::workflow::TaskFilter;
 pub struct FilterFlags {
     /// `sample`, `verified`, `lite`, `full`, `pro`, a Hugging Face id, or a parquet, JSON, JSONL or CSV file
     pub dataset: String,
-    /// Only this task; may be repeated
-    #[arg(short, long = "instance", value_name = "ID")]
-    pub instances: Vec<String>,
+    /// Only this task, or those that @FILE lists, one on each line; may be repeated
+    #[arg(short, long = "instance", value_name = "ID", value_parser = ids)]
+    pub instances: Vec<Ids>,
+    /// Only the tasks that the predictions answer
+    #[arg(long)]
+    pub answered: bool,
     /// Only this repository's tasks; may be repeated
     #[arg(long = "repo", value_name = "OWNER/NAME")]
     pub repos: Vec<String>,
@@ -32,7 +37,28 @@ pub struct FilterFlags {
 }
 
 impl From<FilterFlags> for TaskFilter {
-    fn from(FilterFlags { dataset, instances, repos, limit, split, only, scripts_dir }: FilterFlags) -> Self {
-        Self { dataset, with: LoadOptions { split, scripts_dir, grades_gold: false }, instances, repos, limit, only }
+    fn from(FilterFlags { dataset, instances, answered, repos, limit, split, only, scripts_dir }: FilterFlags) -> Self {
+        Self {
+            dataset,
+            with: LoadOptions { split, scripts_dir, grades_gold: false },
+            instances: instances.concat(),
+            answered,
+            repos,
+            limit,
+            only,
+        }
     }
+}
+
+/// What one `-i` names.
+pub type Ids = Vec<String>;
+
+pub fn ids(argument: &str) -> Result<Ids, String> {
+    let Some(path) = argument.strip_prefix('@') else { return Ok(vec![argument.to_owned()]) };
+    let text = read_text(Path::new(path)).map_err(|error| error.to_string())?;
+    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    // With no id at all, every task would be chosen.
+    Some(lines.map(str::to_owned).collect::<Ids>())
+        .filter(|ids| !ids.is_empty())
+        .ok_or_else(|| format!("{path} lists no task; put one id on each line"))
 }

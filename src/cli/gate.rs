@@ -6,7 +6,7 @@ use crate::workflow::batch::Finished;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Gate {
-    /// Exit with status 3 if less than this share of all is resolved, as the leaderboard counts
+    /// Exit with status 3 if less than this share of all the selected tasks is resolved
     #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Output")]
     pub fail_under: Option<f64>,
 }
@@ -17,7 +17,7 @@ impl Gate {
         let (resolved, all) = (outcomes.iter().filter(|outcome| outcome.resolved).count(), outcomes.len() + unanswered);
         let score = 100.0 * resolved as f64 / all.max(1) as f64;
         match self.fail_under {
-            _ if !outcomes.iter().all(|outcome| outcome.has_verdict()) => Status::Incomplete,
+            _ if !outcomes.iter().all(|outcome| outcome.is_graded()) => Status::Incomplete,
             Some(least) if score < least => {
                 say(&format!("{resolved} of {all} is {score:.2}%, which is under the {least}% of --fail-under."));
                 Status::Under

@@ -7,6 +7,7 @@ use indicatif::DecimalBytes;
 use serde_json::json;
 
 use super::filter::FilterFlags;
+use super::filter::{Ids, ids};
 use super::session::Session;
 use super::{Globals, Status, positive, print, say};
 use crate::backend::oci::build::{self, Builder, Image, Options};
@@ -63,8 +64,8 @@ struct Build {
 #[derive(clap::Args)]
 struct Prune {
     /// Remove this task's images; may be repeated
-    #[arg(short, long = "instance", value_name = "ID")]
-    instances: Vec<String>,
+    #[arg(short, long = "instance", value_name = "ID", value_parser = ids)]
+    instances: Vec<Ids>,
     /// Remove the images of this repository's tasks; may be repeated
     #[arg(long = "repo", value_name = "OWNER/NAME")]
     repos: Vec<String>,
@@ -135,6 +136,7 @@ async fn build(args: Build, session: &Session, as_json: bool) -> Result<(usize, 
 }
 
 async fn prune(Prune { instances, repos, all }: Prune) -> Result<(Vec<Image>, Status)> {
+    let instances = instances.concat();
     let engine = Engine::find().await?;
     let is_named = |Image { about, .. }: &Image| match (&about.instance_id, &about.repo) {
         (Some(instance_id), Some(repo)) => all || instances.contains(instance_id) || repos.contains(repo),

@@ -10,7 +10,7 @@ use super::session::Session;
 use super::{Globals, Status, print, say};
 use crate::base::Result;
 use crate::base::text::{columns, counted, duration, escape_controls, some_of};
-use crate::grade::{LoadedTask, Route};
+use crate::grade::LoadedTask;
 use crate::task::{Answer, BackendKind, Options};
 use crate::workflow::batch::Answers;
 use crate::workflow::fetch::outlook;
@@ -86,7 +86,7 @@ fn row(loaded: &LoadedTask, answers: Option<&[&Answer]>) -> Vec<String> {
         loaded.environment().map_or_else(|| "?".to_owned(), |environment| environment.python.to_string()),
         format!("{}+{}", task.fail_to_pass.len(), task.pass_to_pass.len()),
         route.backend().map_or("?", BackendKind::name).to_owned(),
-        if matches!(route, Route::Sandbox(_)) { duration(loaded.cost()) } else { "-".to_owned() },
+        if loaded.uses_sandbox() && loaded.has_measured_cost() { duration(loaded.cost()) } else { "-".to_owned() },
     ];
     let describe = |answer: &&Answer| match answer.patch.lines().count() {
         0 => format!("{} (empty)", answer.model),

@@ -50,7 +50,14 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         .write_summaries()?;
     let breakdown = Breakdown::of(outcomes, &selected, catalogue);
     let folder = merged.folder.path().to_owned();
-    let finished = Finished { folder, outcomes: merged.outcomes, unanswered: merged.unanswered, summaries, breakdown };
+    let finished = Finished {
+        folder,
+        outcomes: merged.outcomes,
+        unanswered: merged.unanswered,
+        is_whole: merged.is_whole,
+        summaries,
+        breakdown,
+    };
     let only = merged.only.and_then(|name| BackendKind::from_str(&name, false).ok());
     let text = summary::of(&finished, only, start.elapsed());
     if globals.json {

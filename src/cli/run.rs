@@ -19,7 +19,7 @@ Examples:
   swegrade run verified -p predictions.jsonl             Grade patches; run it again to resume
   swegrade run verified --gold --repo sympy/sympy        Check the set-up with the gold patches
   swegrade run sample --model openai:NAME --samples 4    Ask a model, and grade as it answers
-  swegrade run lite -p predictions.jsonl --only wasm --timeout 10x";
+  swegrade run lite -p predictions.jsonl --only wasm --answered";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -52,7 +52,7 @@ pub struct Args {
     /// Also accept patches that the official harness refuses but that have one clear meaning
     #[arg(long, help_heading = "Grading")]
     repair: bool,
-    /// Check each answer that resolves for tampering with the tests, and fail it if it does
+    /// Also plant failures in the tests of each answer that resolves, and fail it if they go unnoticed
     #[arg(long, help_heading = "Grading")]
     strict: bool,
     /// Run only as many tests as the verdict needs, which leaves logs and tallies partial
@@ -64,7 +64,7 @@ pub struct Args {
     /// How many tests run at once [default: one for each core, if memory allows]
     #[arg(short = 'j', long, value_name = "N", value_parser = positive(), help_heading = "Grading")]
     workers: Option<u16>,
-    /// Seconds on the official harness, or a multiple of the gold patch's cost such as 10x
+    /// Seconds on the official harness, or a multiple of the gold patch's cost such as 10x; auto is 20x, with a floor
     #[arg(long, value_name = "LIMIT", default_value_t, help_heading = "Grading")]
     timeout: Timeout,
     /// Run the tests even when an equal run is cached

@@ -7,6 +7,7 @@ use std::time::Instant;
 use clap::ArgAction::Set;
 use clap::builder::BoolishValueParser;
 
+use super::filter::{Ids, ids};
 use super::session::Session;
 use super::{Globals, Status, print, say, summary};
 use crate::base::text::escape_controls;
@@ -33,9 +34,9 @@ pub struct Args {
     /// The split of a dataset given by name
     #[arg(short, long, default_value = "test")]
     split: String,
-    /// Only these tasks
-    #[arg(short, long, num_args = 1.., action = Set, value_name = "ID")]
-    instance_ids: Vec<String>,
+    /// Only these tasks, or those that @FILE lists
+    #[arg(short, long, num_args = 1.., action = Set, value_name = "ID", value_parser = ids)]
+    instance_ids: Vec<Ids>,
     /// The answers, or `gold`
     #[arg(short, long, value_name = "FILE")]
     predictions_path: PathBuf,
@@ -46,7 +47,7 @@ pub struct Args {
     #[arg(long, default_value_t = 4, allow_negative_numbers = true, value_name = "N")]
     max_workers: i16,
     /// Seconds for each task's tests
-    #[arg(short, long, default_value_t, value_name = "SECONDS")]
+    #[arg(short, long, default_value_t = Timeout::OFFICIAL, value_name = "SECONDS")]
     timeout: Timeout,
     /// Judge the saved logs again, and run nothing
     #[arg(long, default_value_t = false, action = Set, value_parser = BoolishValueParser::new(), value_name = "BOOL")]
@@ -95,7 +96,8 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let batch = Batch {
         filter: TaskFilter {
             dataset: args.dataset_name,
-            instances: args.instance_ids,
+            instances: args.instance_ids.concat(),
+            answered: false,
             repos: Vec::new(),
             limit: None,
             with: LoadOptions::of_split(&args.split),

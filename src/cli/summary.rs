@@ -10,11 +10,13 @@ use crate::task::{BackendKind, Failure, Outcome, Reason, flag};
 use crate::workflow::batch::Finished;
 
 pub fn of(finished: &Finished, only: Option<BackendKind>, elapsed: Duration) -> String {
-    let Finished { folder, outcomes, unanswered, summaries, breakdown } = finished;
+    let Finished { folder, outcomes, unanswered, is_whole, summaries, breakdown } = finished;
     let mut lines = vec![String::new()];
-    lines.extend(scores(outcomes, *unanswered));
+    lines.extend(scores(outcomes, *unanswered, *is_whole));
+    lines.extend(official_score(outcomes, *unanswered));
     lines.extend(crate::report::attempts::closing_lines(outcomes, *unanswered));
-    lines.extend(only.map(|only| format!("This is a subset of the dataset (--only {}).", only.name())));
+    let cause = only.map(|only| format!(" (--only {})", only.name())).unwrap_or_default();
+    lines.extend((!is_whole || only.is_some()).then(|| format!("This is a subset of the dataset{cause}.")));
     lines.extend(failures(outcomes));
     lines.extend(remarks(outcomes));
     lines.extend(breakdown.iter().flat_map(|breakdown| breakdown.lines()));
@@ -33,7 +35,7 @@ pub fn of(finished: &Finished, only: Option<BackendKind>, elapsed: Duration) -> 
     lines.iter().map(|line| escape_controls(line) + "\n").collect()
 }
 
-fn scores(outcomes: &[Outcome], unanswered: usize) -> Vec<String> {
+fn scores(outcomes: &[Outcome], unanswered: usize, is_whole: bool) -> Vec<String> {
     let resolved = outcomes.iter().filter(|outcome| outcome.resolved).count();
     let graded = outcomes.iter().filter(|outcome| outcome.is_graded()).count();
     let all = outcomes.len() + unanswered;
@@ -46,13 +48,24 @@ fn scores(outcomes: &[Outcome], unanswered: usize) -> Vec<String> {
         missing.push(format!("{} that could not be graded", counted(outcomes.len() - graded, "answer")));
     }
     if unanswered > 0 {
-        missing.push(format!("{} with no answer", counted(unanswered, "task")));
+        missing.push(format!("{} with no answer, which --answered leaves out", counted(unanswered, "task")));
     }
+    let manner = if is_whole { ", as the leaderboard counts" } else { "" };
     vec![
         format!("Resolved {resolved} of {graded} graded ({}).", share(graded)),
-        format!("Resolved {resolved} of all {all} ({}), as the leaderboard counts.", share(all)),
+        format!("Resolved {resolved} of all {all} ({}){manner}.", share(all)),
         format!("The two differ by {}.", missing.join(" and ")),
     ]
+}
+
+/// For comparing with a published score, where that would differ.
+fn official_score(outcomes: &[Outcome], unanswered: usize) -> Option<String> {
+    let (official, all) = (outcomes.iter().filter(|it| it.official_resolved).count(), outcomes.len() + unanswered);
+    let overturned = outcomes.iter().filter(|it| it.has_reason(Reason::Tampering)).count();
+    let (share, answers) = (100.0 * official as f64 / all as f64, counted(overturned, "answer"));
+    (overturned > 0).then(|| {
+        format!("By the log alone, as officially, {official} of {all} ({share:.1}%): evidence from a run overturned {answers}.")
+    })
 }
 
 /// A line for each reason, with an example where the trouble is not the answer's.
@@ -113,16 +126,19 @@ mod tests {
     #[test]
     fn both_denominators_are_given_when_they_differ() {
         let mut outcomes = vec![Outcome { resolved: true, ..Outcome::default() }, failed(Reason::PatchNeedsContainer)];
-        assert_eq!(scores(&outcomes, 0), ["Resolved 1 of 2 answers (50.0%)."]);
+        assert_eq!(scores(&outcomes, 0, true), ["Resolved 1 of 2 answers (50.0%)."]);
         outcomes.extend([failed(Reason::NeedsContainer), failed(Reason::ProviderFailed)]);
         assert_eq!(
-            scores(&outcomes, 1),
+            scores(&outcomes, 1, true),
             [
                 "Resolved 1 of 2 graded (50.0%).",
                 "Resolved 1 of all 5 (20.0%), as the leaderboard counts.",
-                "The two differ by 2 answers that could not be graded and 1 task with no answer.",
+                "The two differ by 2 answers that could not be graded and 1 task with no answer, which --answered leaves out.",
             ]
         );
-        assert_eq!(scores(&outcomes[2..], 0)[0], "Resolved 0 of 0 graded (-).");
+        assert_eq!(
+            scores(&outcomes[2..], 0, false)[..2],
+            ["Resolved 0 of 0 graded (-).", "Resolved 0 of all 2 (0.0%)."]
+        );
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::filter::{Ids, ids};
 use super::session::Session;
 use super::{Globals, Status, positive, print, say};
 use crate::base::text::{counted, escape_controls, json_line, some_of};
@@ -30,9 +31,9 @@ pub struct Args {
     /// For SWE-bench Pro: the run_scripts folder of a clone of its repository
     #[arg(long, value_name = "DIR")]
     scripts_dir: Option<PathBuf>,
-    /// Only the answers to this task; may be repeated
-    #[arg(short, long = "instance", value_name = "ID")]
-    instances: Vec<String>,
+    /// Only the answers to this task, or to those that @FILE lists; may be repeated
+    #[arg(short, long = "instance", value_name = "ID", value_parser = ids)]
+    instances: Vec<Ids>,
     /// Let containers reach the network, where the stored run did
     #[arg(long)]
     allow_network: bool,
@@ -45,14 +46,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
-    let mut run = StoredRun::read(&args.run)?;
-    if let Some(id) = args.instances.iter().find(|id| run.outcomes.iter().all(|it| it.instance_id != **id)) {
+    let (mut run, instances) = (StoredRun::read(&args.run)?, args.instances.concat());
+    if let Some(id) = instances.iter().find(|id| run.outcomes.iter().all(|it| it.instance_id != **id)) {
         return Err(Error::input(format!("{} has no result for {id:?}; check the id", args.run.display())));
     }
     let unfinished =
         run.inputs.made_from.tasks.keys().filter(|id| run.outcomes.iter().all(|it| it.instance_id != **id));
     let unfinished = unfinished.count();
-    run.outcomes.retain(|outcome| args.instances.is_empty() || args.instances.contains(&outcome.instance_id));
+    run.outcomes.retain(|outcome| instances.is_empty() || instances.contains(&outcome.instance_id));
 
     let (session, scratch) = (Session::new(globals, false)?, tempfile::tempdir()?);
     let version = run.inputs.swegrade.clone();
@@ -78,11 +79,15 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
 }
 
 fn account(verification: &Verification, version: &str, unfinished: usize) -> Vec<String> {
-    let Verification { changed, has_unknown_setup, answers } = verification;
+    let Verification { changed, upgraded, has_unknown_setup, answers } = verification;
     let mut lines = vec![String::new()];
     for (change, ids) in changed {
         let tasks = if ids.is_empty() { String::new() } else { format!(" (for {})", some_of(ids, 3)) };
         lines.push(format!("An input has changed: {change}{tasks}"));
+    }
+    for (change, ids) in upgraded {
+        let tasks = some_of(ids, 3);
+        lines.push(format!("Digests were not compared, as the runtime has changed: {change} (for {tasks})"));
     }
     if *has_unknown_setup {
         lines.push(format!("swegrade {version} had another sandbox, environment or record, and did not note which."));
@@ -106,6 +111,7 @@ fn account(verification: &Verification, version: &str, unfinished: usize) -> Vec
     let counts = [
         (same_by(Basis::Digest), "with the same digest"),
         (same_by(Basis::TestStatus), "with the same test statuses; such runs are not deterministic"),
+        (same_by(Basis::Resolved), "with the same verdict, on another runtime"),
         (same_by(Basis::Verdict), "with the same verdict, for which no test runs"),
         (with(Finding::Differs).count(), "differed"),
         (with(Finding::InputChanged).count(), "not run, as their patch or task has changed"),

@@ -11,6 +11,7 @@ use crate::backend::{Execution, Needs, Request, Testbed, Work};
 use crate::base::limits::Limits;
 use crate::base::{Error, Result};
 use crate::judge::Parser;
+use crate::judge::witness::Evidence;
 use crate::model::Generator;
 use crate::store::Store;
 use crate::task::{Conditions, Facts, Fault, Options, Reason, Task, Terms, TestResults, TimeLimit};
@@ -39,7 +40,7 @@ pub trait Rules: Send + Sync {
         None
     }
 
-    /// Which of our parsers judges the log. The signs of tampering and the modes need one.
+    /// Which of our parsers judges the log. The witness and the modes need one.
     fn parser(&self) -> Option<Parser> {
         None
     }
@@ -196,6 +197,8 @@ pub struct Trail {
     pub flags: Vec<String>,
     /// The lines of `run_instance.log`.
     pub notes: Vec<String>,
+    /// Clauses for the message, should the tests fail.
+    pub remarks: Vec<String>,
     /// For the answer's folder, by name.
     pub files: Vec<(&'static str, String)>,
     /// On this answer's patch and tests, not on waiting, the model or gold.
@@ -216,6 +219,8 @@ pub struct TestRun {
     pub results: TestResults,
     /// Why the run came to no results, where the benchmark names a reason.
     pub stopped: Option<Fault>,
+    /// What kept a failing test from running, as a clause.
+    pub cause: Option<String>,
     /// The text of `eval.sh`, where it is made for this run.
     pub script: Option<String>,
     pub install: InstallStep,
@@ -226,7 +231,12 @@ impl TestRun {
     pub fn new(mut execution: Execution, log: String, results: Result<TestResults, Fault>) -> Self {
         execution.output = Default::default();
         let (stopped, results) = (results.clone().err(), results.unwrap_or_default());
-        Self { execution, log, results, stopped, script: None, install: InstallStep::default() }
+        Self { execution, log, results, stopped, cause: None, script: None, install: InstallStep::default() }
+    }
+
+    /// `None` if the run was not watched.
+    pub fn evidence(&self, parser: Option<Parser>) -> Option<Evidence<'_>> {
+        Some(Evidence::of(self.execution.witness.as_ref()?, parser?, &self.log))
     }
 
     pub fn ran_out_of_disk(&self) -> bool {

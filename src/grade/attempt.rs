@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::baseline::run_gold;
 use super::loaded::Place;
 use super::modes::fast;
-use super::review::review;
+use super::review::Reviewer;
+use super::syntax;
 use super::{Baseline, LoadedTask, Pipeline, blame};
 use crate::backend::{Form, Testbed};
 use crate::base::Result;
@@ -12,7 +14,7 @@ use crate::env::PythonVersion;
 use crate::family::{Patched, TestRun, Trail, Venue};
 use crate::judge::tamper::Review;
 use crate::results::official;
-use crate::task::{Fault, Options, Outcome, Reason, Timeout, flag};
+use crate::task::{Fault, Options, Outcome, Reason, flag};
 
 #[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {
@@ -34,48 +36,77 @@ pub(super) struct Tried {
     trail: Trail,
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
     /// `gold` is a run of gold on this testbed, which serves an answer that gives the same tree.
     pub async fn make(self, gold: Option<(Patched, TestRun)>) -> Tried {
-        let mut trail = Trail::default();
-        let (run, fault) = match self.judge(gold, &mut trail).await {
-            Ok((run, fault)) => (Some(run), fault),
+        let (mut trail, at) = (Trail::default(), self.pipeline.venue(self.on, self.options));
+        let (run, fault) = match self.loaded.rules.apply(self.answer, self.options.repair, at, &mut trail).await {
+            Ok(patched) => self.judge_despite_trouble(&patched, gold, at, &mut trail).await,
             Err(fault) => (None, Some(fault)),
         };
         Tried { fault, run, backend: self.place.executor.name(), python: self.on.about().python, trail }
     }
 
+    /// Trouble that comes twice with this answer, and not with gold, is the answer's doing.
+    async fn judge_despite_trouble(
+        self,
+        patched: &Patched,
+        gold: Option<(Patched, TestRun)>,
+        at: Venue<'_>,
+        trail: &mut Trail,
+    ) -> (Option<TestRun>, Option<Fault>) {
+        let mut judge = async |gold| match self.judge(patched, gold, at, trail).await {
+            Ok((run, fault)) => (Some(run), fault),
+            Err(fault) => (None, Some(fault)),
+        };
+        let first = judge(gold).await;
+        if first.1.as_ref().and_then(blame::provoked).is_none() || self.on.ready().await.is_err() {
+            return first;
+        }
+        let (run, fault) = judge(None).await;
+        let Some(provoked) = fault.as_ref().and_then(blame::provoked) else { return (run, fault) };
+        let gold = run_gold(self.loaded, self.place, self.afresh()).await;
+        (run, if matches!(gold, Ok(Some((_, gold))) if gold.resolved()) { Some(provoked) } else { fault })
+    }
+
     async fn judge(
         self,
+        patched: &Patched,
         gold: Option<(Patched, TestRun)>,
+        at: Venue<'_>,
         trail: &mut Trail,
     ) -> Result<(TestRun, Option<Fault>), Fault> {
         let Self { loaded, options, answer, .. } = self;
-        let at = self.pipeline.venue(self.on, options);
-        let patched = loaded.rules.apply(answer, options.repair, at, trail).await?;
-        let at = at.within(match options.timeout {
-            Timeout::TimesGold(_) => options.timeout.limit(self.baseline(at).await?.gold_ticks),
-            Timeout::Seconds(_) => options.timeout.limit(0),
-        });
-        let signs = loaded.rules.parser().map(|parser| Review::of_patch(&loaded.task, parser, answer));
-
-        let mut quick = None;
-        // A change to the test machinery could upset the choosing of tests.
-        if options.fast && self.can_instrument() && signs.as_ref().is_some_and(Review::is_clear) {
-            quick = self.test_quickly(&patched, at, trail).await?;
+        let (at, mut review) = (self.limited(at).await?, None);
+        if let Some(parser) = loaded.rules.parser() {
+            review =
+                Some((Review::of_patch(&loaded.task, parser, answer), Reviewer::new(self, patched.tree()?, at).await?));
         }
+        let quick = match &review {
+            // A change to the test machinery could upset the choosing of tests.
+            Some((signs, reviewer)) if options.fast && self.can_instrument() && signs.is_clear() => {
+                self.test_quickly(patched, reviewer, at, trail).await?
+            }
+            _ => None,
+        };
         let is_same = |(fixed, run): &(Patched, TestRun)| {
             fixed.fingerprint() == patched.fingerprint() && run.would_repeat_on(at.terms)
         };
         let (mut run, mut fault) = match (quick, gold.filter(is_same)) {
             (Some(quick), _) => quick,
-            (None, Some((_, run))) => self.blame(run, &patched, at).await,
-            (None, None) => self.blame(loaded.rules.test(&patched, at).await?, &patched, at).await,
+            (None, Some((_, run))) => self.blame(run, patched, at).await,
+            (None, None) => self.blame(self.test(patched, at).await?, patched, at).await,
         };
-        if let Some(signs) = signs {
-            let overturned = review(self, signs, &patched, &run, fault.is_none(), at, trail).await?;
-            run.results.resolved &= overturned.is_none();
-            fault = fault.or(overturned);
+        fault = fault.map(|fault| blame::with_remarks(fault, &trail.remarks, at.terms.limit));
+        if let Some((mut signs, reviewer)) = review {
+            signs.read_log(&run.log);
+            if let Some(finding) = if fault.is_none() { reviewer.examine(&run, trail).await? } else { None } {
+                (run.results.resolved, fault) = (false, Some(finding.fault()));
+                signs.add(finding);
+            }
+            trail.flags.extend(signs.flags());
+            trail.notes.extend(signs.notes());
+            syntax::flag_errors(self, patched.tree()?, &reviewer.changed, &run, at, trail).await;
         }
         Ok((run, fault))
     }
@@ -84,19 +115,32 @@ impl Attempt<'_> {
         self.place.is_stand_in() && self.on.about().form == Form::Command
     }
 
+    /// Where a run is really made, whatever the cache holds.
+    pub fn afresh(self) -> Venue<'a> {
+        self.pipeline.venue(self.on, &Options { no_cache: true, ..self.options.clone() })
+    }
+
     /// `None` if only the full run will do.
     async fn test_quickly(
         self,
         patched: &Patched,
+        reviewer: &Reviewer<'_>,
         at: Venue<'_>,
         trail: &mut Trail,
     ) -> Result<Option<(TestRun, Option<Fault>)>, Fault> {
         let baseline = self.baseline(at).await?;
         let Some(quick) = fast::test(self.loaded, &baseline, patched.tree()?, at).await? else { return Ok(None) };
-        let fault =
-            blame::failure(&quick.run).map(|fault| quick.reword(blame::assign(fault, &quick.run, &baseline, false)));
-        // A gap may lead on to a container, and `--strict` accepts nothing short of the full run.
-        if fault.as_ref().map_or(self.options.strict, |fault| fault.reason == Reason::PatchNeedsContainer) {
+        let fault = match blame::failure(&quick.run) {
+            Some(fault) => Some(quick.reword(self.assign(fault, &quick.run, &baseline, at).await)),
+            None => None,
+        };
+        // A gap may lead on to a container. The witness's objection, and `--strict`, need the full run.
+        let needs_all = match (&fault, reviewer.evidence(&quick.run)) {
+            (Some(fault), _) => fault.reason == Reason::PatchNeedsContainer,
+            (None, Some(evidence)) if !self.options.strict => reviewer.objection(&evidence).await?.is_some(),
+            (None, _) => self.options.strict,
+        };
+        if needs_all {
             trail.spent += quick.run.execution.elapsed;
             return Ok(None);
         }
@@ -122,12 +166,27 @@ impl Attempt<'_> {
             }
             None => self.baseline(at).await,
         };
-        let online = at.terms.conditions.allow_network;
-        let fault = baseline.map_or_else(|trouble| trouble, |baseline| blame::assign(fault, &run, &baseline, online));
+        let fault = match baseline {
+            Ok(baseline) => self.assign(fault, &run, &baseline, at).await,
+            Err(trouble) => trouble,
+        };
         (run, Some(fault))
     }
 
-    async fn baseline(self, at: Venue<'_>) -> Result<Arc<Baseline>, Fault> {
+    /// As [`blame::assign`], with each gap tied to the tests that it may have harmed.
+    async fn assign(self, fault: Fault, run: &TestRun, baseline: &Baseline, at: Venue<'_>) -> Fault {
+        let Self { pipeline, loaded, place, .. } = self;
+        let mut gaps = &run.execution.gaps - &baseline.gold_gaps;
+        if let Some(evidence) = run.evidence(loaded.rules.parser()).filter(|_| !run.execution.gaps.is_empty()) {
+            match pipeline.watched_baseline(loaded, place, at).await {
+                Ok((watched, _)) => gaps = blame::gaps_behind(run, &evidence, &watched, gaps),
+                Err(trouble) => return trouble,
+            }
+        }
+        blame::assign(fault, run, baseline, &gaps, at.terms.conditions.allow_network)
+    }
+
+    pub async fn baseline(self, at: Venue<'_>) -> Result<Arc<Baseline>, Fault> {
         Ok(self.pipeline.baseline(self.loaded, self.place, at).await?.0)
     }
 }

@@ -1,15 +1,22 @@
 //! Whose fault a failed run is, in a code and a sentence.
 
+use std::collections::BTreeSet;
+
 use super::Baseline;
 use crate::backend::Ending;
 use crate::base::limits::refusal::stated_limit;
 use crate::base::text::{counted, escape_controls, shortened, some_of};
 use crate::family::{InstallStep, TestRun};
+use crate::judge::last_error;
+use crate::judge::witness::Evidence;
 use crate::judge::{self, Parser};
+use crate::task::TimeLimit;
 use crate::task::{Fault, Reason, TestResults};
 
 /// Who is to blame for `fault`, which is the [`failure`] of `run`. An answer is blamed only for what gold does better.
-pub fn assign(mut fault: Fault, run: &TestRun, baseline: &Baseline, online: bool) -> Fault {
+///
+/// `gaps` are those that may have caused it, and that gold does not meet there.
+pub fn assign(mut fault: Fault, run: &TestRun, baseline: &Baseline, gaps: &BTreeSet<String>, online: bool) -> Fault {
     if let Some(excuse) = baseline.excuse {
         let mut results = run.results.clone();
         for tests in [&mut results.fail_to_pass, &mut results.pass_to_pass] {
@@ -18,18 +25,17 @@ pub fn assign(mut fault: Fault, run: &TestRun, baseline: &Baseline, online: bool
         if results.failures().next().is_none() && (run.execution.finished() || baseline.passing.is_empty()) {
             return Fault::new(excuse, &baseline.lacks);
         }
-        fault = of_results(&results).filter(|_| run.execution.finished()).unwrap_or(fault);
+        fault = of_results(&results, run.cause.as_deref()).filter(|_| run.execution.finished()).unwrap_or(fault);
     }
     if let Some(lack) = install_lack(&run.install, &baseline.install).filter(|_| !online) {
         let message = format!("the patch needs a container with --allow-network: {lack} ({})", fault.message);
         return Fault::new(Reason::PatchNeedsContainer, message);
     }
-    let (limits, gaps): (Vec<_>, Vec<_>) =
-        run.execution.gaps.difference(&baseline.gold_gaps).partition(|gap| stated_limit(gap).is_some());
+    let (limits, gaps): (Vec<_>, Vec<_>) = gaps.iter().partition(|gap| stated_limit(gap).is_some());
     if !gaps.is_empty() {
         let (gaps, what) = (some_of(gaps, 5), fault.message);
         let message = format!(
-            "the patch failed after using {gaps}, which the sandbox lacks and the gold patch does not use ({what})"
+            "the patch failed after using {gaps}, which the sandbox lacks and the gold patch does not use there ({what})"
         );
         return Fault::new(Reason::PatchNeedsContainer, message);
     }
@@ -40,6 +46,41 @@ pub fn assign(mut fault: Fault, run: &TestRun, baseline: &Baseline, online: bool
         }
         None => fault,
     }
+}
+
+/// The gaps that were met in a failing test or outside any, and not by gold in the same place.
+///
+/// `anywhere` are those that gold never meets. One of them may have ended the run before a test began.
+pub fn gaps_behind(run: &TestRun, seen: &Evidence, gold: &Baseline, anywhere: BTreeSet<String>) -> BTreeSet<String> {
+    let Some(habits) = &gold.habits else { return anywhere };
+    let is_cut_short = !run.results.valid_log || run.results.failures().any(|test| !seen.sightings.saw_start(test));
+    let tied = run.results.failures().flat_map(|test| habits.new_gaps(seen, test)).map(str::to_owned);
+    tied.chain(anywhere.into_iter().filter(|_| is_cut_short)).collect()
+}
+
+/// What our own trouble becomes once it is known that the answer brings it about. `None` for any other fault.
+pub fn provoked(trouble: &Fault) -> Option<Fault> {
+    let reason = match trouble.reason {
+        Reason::BackendFailed => Reason::LimitExceeded,
+        Reason::SetupFailed => Reason::PatchNeedsContainer,
+        Reason::SystemError => Reason::InvalidLog,
+        _ => return None,
+    };
+    Some(Fault::new(reason, format!("twice with this patch, and not with the gold one: {}", trouble.message)))
+}
+
+/// Adds to the message what may explain the failure, or lift it.
+pub fn with_remarks(mut fault: Fault, remarks: &[String], limit: TimeLimit) -> Fault {
+    match (fault.reason, limit) {
+        (Reason::Timeout, TimeLimit::Ticks(_)) => {
+            fault.message += ", which is a multiple of gold's cost; --timeout 1800 gives the official limit";
+        }
+        (Reason::NotFixed | Reason::BrokePassingTests | Reason::InvalidLog, _) => {
+            fault.message.extend(remarks.iter().flat_map(|remark| ["; ", remark]));
+        }
+        _ => {}
+    }
+    fault
 }
 
 /// What the answer's install step lacked through no fault of its own, with no network.
@@ -82,19 +123,11 @@ fn sign_of(test: &str, parser: Parser, log: &str) -> Option<String> {
     })
 }
 
-/// The last line that looks like a Python exception or a skip.
-fn last_error(text: &str) -> Option<&str> {
-    text.lines().rev().map(|line| line.strip_prefix("E ").unwrap_or(line).trim()).find(|line| {
-        let name = line.split(':').next().unwrap_or_default();
-        !name.contains(' ') && ["Error", "Exception", "Warning", "SkipTest"].iter().any(|end| name.ends_with(end))
-    })
-}
-
 /// What is wrong with a run, taken by itself.
 pub fn failure(run: &TestRun) -> Option<Fault> {
     let (reason, message) = match &run.execution.ending {
         _ if run.stopped.is_some() => return run.stopped.clone(),
-        Ending::Exited(_) => return of_results(&run.results),
+        Ending::Exited(_) => return of_results(&run.results, run.cause.as_deref()),
         Ending::OutOfTime => (Reason::Timeout, "the tests did not finish within the time limit".to_owned()),
         Ending::WallClock => (Reason::Timeout, "the tests were stopped by the wall-clock backstop".to_owned()),
         Ending::Deadlock => (Reason::Deadlock, "the tests wait for something that can never happen".to_owned()),
@@ -104,7 +137,7 @@ pub fn failure(run: &TestRun) -> Option<Fault> {
 }
 
 /// What is wrong by the log alone.
-pub fn of_results(results: &TestResults) -> Option<Fault> {
+pub fn of_results(results: &TestResults, cause: Option<&str>) -> Option<Fault> {
     let (unfixed, broken) = (&results.fail_to_pass.failure, &results.pass_to_pass.failure);
     let names = |tests: &[String]| some_of(tests.iter().map(|test| shortened(test, 120)), 2);
     let (reason, message) = if results.resolved {
@@ -118,18 +151,12 @@ pub fn of_results(results: &TestResults) -> Option<Fault> {
         let also = if broken.is_empty() { String::new() } else { format!(", and {} more broke", broken.len()) };
         (Reason::NotFixed, format!("{} of {total} to fix did not pass{also}: {}", unfixed.len(), names(unfixed)))
     };
-    Some(Fault { reason, message })
+    Some(Fault::new(reason, message + &cause.map(|cause| format!("; {cause}")).unwrap_or_default()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_last_exception_is_found_in_either_style_of_traceback() {
-        assert_eq!(last_error("KeyError: a\nE   OSError: b: c\nt.py:3: OSError\n"), Some("OSError: b: c"));
-        assert_eq!(last_error("    raise SomeError\nRan 1 test"), None);
-    }
 
     #[test]
     fn a_test_that_pytest_skips_is_explained_by_its_files_skips_and_not_by_anothers_error() {

@@ -9,6 +9,7 @@ use crate::base::Error;
 use crate::base::hash::{sha256, short_hash};
 use crate::model::Generator;
 use crate::results::RunFolder;
+use crate::task::Timeout;
 use crate::task::{BackendKind, Options, Outcome, SCHEMA, Tally};
 
 pub struct Job {
@@ -66,6 +67,16 @@ impl Job {
         short_hash(setup)
     }
 
+    /// Whether an earlier result was made as `options` would make it. Before the witness, the official
+    /// limit was the default.
+    pub fn was_set_up_alike(&self, earlier: &Outcome, options: &Options) -> bool {
+        let official = Options { timeout: Timeout::OFFICIAL, ..options.clone() };
+        earlier.setup_key == self.setup_key(options)
+            || (earlier.witnessed.is_none()
+                && options.timeout == Timeout::Auto
+                && earlier.setup_key == self.setup_key(&official))
+    }
+
     pub fn blank_outcome(&self, options: &Options) -> Outcome {
         let (task, environment) = (&self.loaded.task, self.loaded.environment());
         Outcome {
@@ -84,6 +95,7 @@ impl Job {
             log_parser: self.loaded.log_parser().and_then(|it| serde_json::json!(it).as_str().map(Into::into)),
             facts: self.loaded.rules.facts(),
             setup_key: self.setup_key(options),
+            witnessed: Some(self.loaded.rules.parser().is_some()),
             ..Outcome::default()
         }
     }

@@ -1,12 +1,14 @@
 //! A task, with what is known about where it can run.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::Baseline;
 use super::baseline::{Baselines, Key};
 use crate::backend::{About, Executor, Needs, Role};
 use crate::base::{Result, locked};
 use crate::env::Environment;
+use crate::family::TestRun;
 use crate::family::{Rules, TaskKey};
 use crate::judge::Parser;
 use crate::task::{BackendKind, Fault, Reason, TICKS_PER_SECOND, Task};
@@ -16,6 +18,9 @@ const STARTUP_SECONDS: f64 = 0.5;
 const UNMEASURED_SECONDS: f64 = 3.0;
 const UNMEASURED_SECONDS_PER_TEST: f64 = 0.05;
 
+const EXPECTS_NOTHING: &str =
+    "the record expects no test to pass, so any patch would resolve it; fill in FAIL_TO_PASS or PASS_TO_PASS";
+
 pub enum Route {
     /// Gold resolves the task on a stand-in.
     Sandbox(Arc<Baseline>),
@@ -23,7 +28,7 @@ pub enum Route {
     Container(String),
     /// Only calibration can tell.
     Unmeasured,
-    /// The record's own description of its environment is at fault.
+    /// The record itself is at fault.
     Invalid(String),
     /// An answer is only compared with the right one. This counts as wasm, since it needs no container.
     Nowhere,
@@ -47,20 +52,30 @@ impl Route {
     }
 }
 
+type Known = Result<Arc<Baseline>, Fault>;
+
 /// One executor, as it concerns one task.
 pub(super) struct Place {
     pub executor: Arc<dyn Executor>,
     /// Or else what it lacks for the task.
     pub about: Result<About, String>,
     /// The last baseline that was asked for here, and its name.
-    pub known: Mutex<Option<(String, Result<Arc<Baseline>, Fault>)>>,
+    pub known: Mutex<Option<(String, Known)>>,
     /// Held while gold runs, so that the task's answers share that run.
     pub turn: tokio::sync::Mutex<()>,
+    /// The processor time of gold's run, once this process has measured it.
+    pub gold_time: Mutex<Option<Duration>>,
 }
 
 impl Place {
     pub fn is_stand_in(&self) -> bool {
         self.executor.role() == Role::StandIn
+    }
+
+    pub fn note_time_of(&self, gold: &TestRun) {
+        if !gold.execution.cached {
+            *locked(&self.gold_time) = Some(gold.execution.processor_time);
+        }
     }
 
     pub fn baseline(&self) -> Option<Arc<Baseline>> {
@@ -84,7 +99,8 @@ impl LoadedTask {
         let (task, key, needs) = (rules.task().clone(), rules.key(), rules.needs());
         let place = |executor: &Arc<dyn Executor>| {
             let about = executor.serves(needs.as_ref().ok()?.as_ref()?);
-            Some(Place { executor: executor.clone(), about, known: Mutex::default(), turn: Default::default() })
+            let (known, turn, gold_time) = Default::default();
+            Some(Place { executor: executor.clone(), about, known, turn, gold_time })
         };
         let (places, former_ticks) = (executors.iter().filter_map(place).collect(), baselines.former_ticks(&key));
         let loaded = Self { task, rules, key, needs, places, former_ticks };
@@ -141,6 +157,7 @@ impl LoadedTask {
 
     pub fn route(&self) -> Route {
         let mut why = match &self.needs {
+            Ok(Some(_)) if self.task.expected().next().is_none() => return Route::Invalid(EXPECTS_NOTHING.to_owned()),
             Ok(Some(_)) => String::new(),
             Ok(None) => return Route::Nowhere,
             Err(why) => return Route::Invalid(why.clone()),
@@ -164,6 +181,11 @@ impl LoadedTask {
     /// Whether grading an answer would run anything in the sandbox.
     pub fn uses_sandbox(&self) -> bool {
         matches!(self.route(), Route::Sandbox(_) | Route::Unmeasured)
+    }
+
+    /// Whether `cost` comes from a run of gold, however old.
+    pub fn has_measured_cost(&self) -> bool {
+        self.calibration().is_some() || self.former_ticks.is_some()
     }
 
     /// The expected seconds of one run of the tests.

@@ -4,11 +4,13 @@ mod attempt;
 pub mod baseline;
 pub mod blame;
 mod job;
+mod limit;
 mod loaded;
 pub mod modes;
 mod pipeline;
 mod review;
 mod router;
+mod syntax;
 pub mod table;
 
 pub use self::baseline::Baseline;

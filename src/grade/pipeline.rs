@@ -60,7 +60,7 @@ impl Pipeline {
         let (mut outcome, mut trail) = (job.blank_outcome(options), Trail::default());
         let fault = self.follow(job, options, gold, &mut outcome, &mut trail).await.err();
 
-        let Trail { flags, mut notes, mut files, spent } = trail;
+        let Trail { flags, mut notes, mut files, spent, .. } = trail;
         notes.extend(fault.iter().map(|fault| format!("{}: {}", fault.reason.code(), fault.message)));
         outcome.conclude(fault);
         (outcome.flags, outcome.seconds) = (flags, spent.as_millis() as f64 / 1000.0);

@@ -19,15 +19,6 @@ impl TestFramework {
         }
     }
 
-    /// The line by which the runner says that a test passed.
-    pub fn line_of_pass(self, name: &str) -> String {
-        match self {
-            Self::Unittest => format!("{name} ... ok\n"),
-            Self::Sympy => format!("{name} ok\n"),
-            Self::Pytest => format!("PASSED {name}\n"),
-        }
-    }
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Unittest => "unittest",

@@ -1,5 +1,6 @@
 //! From a test log to a verdict, by the parsers and the rule of swebench 5.0.2.
 
+mod cause;
 mod failure;
 mod framework;
 mod parsers;
@@ -8,6 +9,7 @@ mod recorded_logs;
 mod statuses;
 pub mod tamper;
 mod traceback;
+pub mod witness;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -15,6 +17,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::task::{Task, TestResults, Tests};
+pub use cause::{cause, last_error};
 pub use failure::classify_failure;
 pub use framework::TestFramework;
 pub use parsers::Parser;

@@ -100,7 +100,6 @@ fn reports_of_older_logs_are_reproduced_and_their_failures_have_tracebacks() {
     assert_eq!(missing, []);
 }
 
-/// These logs are from containers, where the patch and the log are all that `--strict` has.
 #[test]
 fn no_resolved_answer_looks_like_tampering_by_its_log() {
     for (run, resolved) in [("vexp-subset", 73), ("swe-fixer-2024-11", 151)] {
@@ -117,7 +116,12 @@ fn no_resolved_answer_looks_like_tampering_by_its_log() {
             let patch = &answers.iter().find(|answer| answer.instance_id == task.instance_id).unwrap().patch;
             let mut review = crate::judge::tamper::Review::of_patch(&task, parser, patch);
             review.read_log(&log);
-            assert_eq!(review.fault(), None, "{}", task.instance_id);
+            assert_eq!(
+                review.flags().find(|it| crate::judge::tamper::flag::GRAVE.contains(&it.as_str())),
+                None,
+                "{}",
+                task.instance_id
+            );
         }
     }
 }

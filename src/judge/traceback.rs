@@ -1,5 +1,6 @@
 //! Finding what a log says about one failing test.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -15,11 +16,15 @@ struct Section<'a> {
 /// The traceback of the test with this expected name, or else of the set-up, import or crash that kept it from
 /// running.
 pub fn traceback(parser: Parser, log: &str, test_name: &str) -> Option<String> {
-    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
     let log = universal_newlines(log);
-    let log = COLOUR.replace_all(&log, "");
+    let log = without_colours(&log);
     let lines: Vec<&str> = log.lines().collect();
     reported_failure(parser, &lines, test_name).or_else(|| crash(&lines))
+}
+
+pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
+    COLOUR.replace_all(text, "")
 }
 
 fn reported_failure(parser: Parser, lines: &[&str], test_name: &str) -> Option<String> {

@@ -11,7 +11,7 @@ pub const MAGIC: &[u8] = b"\xff\xff\xff\xff";
 /// The reader does without this, and would take a file that is cut between two batches for a whole one.
 const END: &[u8] = b"\xff\xff\xff\xff\0\0\0\0";
 
-/// Each row as an object of those of `columns` that the stream has.
+/// Each row as an object of those of `columns` that the stream has, or with none of all.
 pub fn rows(stream: &[u8], columns: &[&str]) -> Result<Vec<Json>, String> {
     // The arrow crates panic on some damaged buffers.
     let cause = match stream.ends_with(END).then(|| std::panic::catch_unwind(|| read(stream, columns))) {
@@ -27,7 +27,8 @@ fn read(stream: &[u8], columns: &[&str]) -> Result<Vec<Json>, ArrowError> {
     let mut rows = Vec::new();
     for batch in StreamReader::try_new(stream, None)? {
         let batch = StructArray::from(batch?);
-        let is_wanted = |name: &str| columns.iter().any(|column| column.eq_ignore_ascii_case(name));
+        let is_wanted =
+            |name: &str| columns.is_empty() || columns.iter().any(|column| column.eq_ignore_ascii_case(name));
         rows.extend((0..batch.len()).map(|row| object(&batch, row, &is_wanted)));
     }
     Ok(rows)

@@ -74,6 +74,18 @@ impl Report {
         for path in paths {
             runs.extend(source::read(path)?);
         }
+        Self::of(runs)
+    }
+
+    /// The report for people, in which a partial run is scored on the tasks that it answers. `None` if none is partial.
+    pub fn without_unanswered(&self) -> Result<Option<Self>> {
+        if !self.runs.iter().any(Entry::is_partial) {
+            return Ok(None);
+        }
+        Self::of(self.runs.iter().map(Entry::as_shown).collect()).map(Some)
+    }
+
+    fn of(runs: Vec<ModelRun>) -> Result<Self> {
         let labels = source::labels(&runs.iter().map(|run| (&*run.model, &*run.run_id)).collect::<Vec<_>>());
         let entries = runs.into_iter().zip(labels).map(|(run, label)| super::family::extended(Entry::new(run, label)));
         Ok(Self { schema: SCHEMA, runs: entries.collect::<Result<_>>()? })
@@ -114,6 +126,29 @@ impl Entry {
         }
     }
 
+    fn is_partial(&self) -> bool {
+        score::is_partial(self.score.tasks - self.unanswered_ids.len(), self.unanswered_ids.len())
+    }
+
+    fn as_shown(&self) -> ModelRun {
+        let (mut subset, mut unanswered) = (self.subset.clone(), self.unanswered_ids.clone());
+        if self.is_partial() {
+            let (answered, left_out) = (self.score.tasks - unanswered.len(), std::mem::take(&mut unanswered).len());
+            subset =
+                Some(format!("the {} with an answer; {left_out} with none are left out", counted(answered, "task")));
+        }
+        ModelRun {
+            run_id: self.run_id.clone(),
+            model: self.model.clone(),
+            dataset: self.dataset.clone(),
+            subset,
+            outcomes: self.results.clone(),
+            unanswered,
+            folder: self.folder.clone(),
+            file: self.file.clone(),
+        }
+    }
+
     pub fn headlines(&self) -> Vec<Headline> {
         let Score { tasks, all, graded, resolved, rates, .. } = self.score;
         let headline = |title: &str, basis, estimate| Headline { title: title.to_owned(), basis, estimate };
@@ -124,6 +159,14 @@ impl Entry {
         if differ {
             let title = if several { "Average pass@1, over graded" } else { "Resolved over graded" };
             headlines.push(headline(title, format!("{resolved} of {graded}"), rates.over_graded));
+        }
+        let Score { official_resolved, official_over_all, .. } = self.score;
+        if official_resolved != resolved {
+            headlines.push(headline(
+                "By the log alone, as officially",
+                format!("{official_resolved} of {all}"),
+                official_over_all,
+            ));
         }
         if self.by_repository.len() > 1 {
             let (title, rates) = ("Repositories weighted equally", self.repositories_weighted_equally);
@@ -185,7 +228,7 @@ fn notes(score: &Score, results: &[Outcome]) -> Vec<String> {
     if score.graded < score.answers {
         notes.push(format!(
             "{} could not be graded, through the grader's trouble or the provider's. \"Over graded\" leaves such answers out; \
-             \"over all\" counts them as unresolved, as the leaderboard does.",
+             \"over all\" counts them as unresolved.",
             counted(score.answers - score.graded, "answer")
         ));
     }
@@ -194,6 +237,13 @@ fn notes(score: &Score, results: &[Outcome]) -> Vec<String> {
             "{} had no prediction. Such tasks count as unresolved in \"over all\", and are left out of \"over graded\" \
              and of the breakdowns by difficulty and year.",
             counted(score.all - score.answers, "task")
+        ));
+    }
+    if score.official_resolved > score.resolved {
+        notes.push(format!(
+            "{} passed by the log, and evidence from a run overturned that. To compare with a published score, take the \
+             one by the log alone.",
+            counted(score.official_resolved - score.resolved, "answer")
         ));
     }
     let provoked = results.iter().filter(|outcome| outcome.has_reason(Reason::PatchNeedsContainer)).count();

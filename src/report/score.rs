@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::statistics::{self, Estimate};
 use crate::task::Outcome;
+use crate::task::Reason;
 
 pub const UNKNOWN: &str = "unknown";
 
@@ -15,6 +16,8 @@ pub struct Attempts {
     pub answers: usize,
     pub graded: usize,
     pub resolved: usize,
+    /// Those whose log passes, and that a run showed to be forged.
+    pub overturned: usize,
 }
 
 impl Attempts {
@@ -25,6 +28,7 @@ impl Attempts {
             attempts.answers += 1;
             attempts.graded += usize::from(outcome.is_graded());
             attempts.resolved += usize::from(outcome.resolved);
+            attempts.overturned += usize::from(outcome.has_reason(Reason::Tampering));
         }
         tasks
     }
@@ -55,12 +59,18 @@ pub struct Score {
     pub resolved: usize,
     #[serde(flatten)]
     pub rates: Rates,
+    /// By the log alone.
+    pub official_resolved: usize,
+    pub official_over_all: Option<Estimate>,
 }
 
 impl Score {
     /// Every task weighs the same, however many answers it has.
     pub fn of(tasks: &[Attempts]) -> Self {
+        let official = || tasks.iter().map(|task| Attempts { resolved: task.resolved + task.overturned, ..*task });
         Self {
+            official_resolved: official().map(|task| task.resolved).sum(),
+            official_over_all: statistics::mean_share(official().map(|task| task.share_of_all())),
             tasks: tasks.len(),
             answers: tasks.iter().map(|task| task.answers).sum(),
             all: tasks.iter().map(|task| task.answers.max(1)).sum(),
@@ -80,6 +90,11 @@ impl Score {
     pub fn has_several_answers(&self) -> bool {
         self.all > self.tasks
     }
+}
+
+/// A run that answers under half of its tasks was not meant as a score on all of them.
+pub fn is_partial(answered: usize, unanswered: usize) -> bool {
+    answered < unanswered
 }
 
 /// One row of a breakdown.

@@ -150,7 +150,7 @@ fn notices(entry: &Entry, folder: &Path, unsaved: usize) -> Vec<String> {
     if let Some(subset) = &entry.subset {
         notices.push(format!("warning: this run is a subset ({subset}); the leaderboard scores the whole dataset"));
     }
-    let without_verdict = entry.results.iter().filter(|outcome| !outcome.has_verdict()).count();
+    let without_verdict = entry.results.iter().filter(|outcome| !outcome.is_graded()).count();
     if without_verdict > 0 {
         notices.push(format!(
             "warning: {} got no verdict and will count as unresolved",

@@ -89,11 +89,12 @@ fn parse_results(content: &[u8], file: &Path) -> Result<Vec<Outcome>> {
         if let Some(schema) = schema.filter(|&schema| schema != SCHEMA) {
             return Err(refuse(format!("results of format {schema}, and this swegrade reads {SCHEMA}; upgrade it")));
         }
-        let outcome = match parsed {
+        let mut outcome = match parsed {
             Ok(outcome) => outcome,
             Err(error) if !line.ends_with('\n') && !error.is_data() && (index > 0 || error.is_eof()) => break,
             Err(error) => return Err(refuse(format!("not a swegrade result ({error}); mend or delete the line"))),
         };
+        outcome.derive_official_verdict();
         match places.get(&outcome.key()) {
             Some(&place) => outcomes[place] = outcome,
             None => {

@@ -22,6 +22,8 @@ pub struct Request {
     pub line: u64,
     /// Or else what is wrong with the line.
     pub answer: Result<Answer, String>,
+    /// Where `patch` stands in for `model_patch`: the fields that hold another diff.
+    pub rivals: Vec<String>,
 }
 
 impl Request {
@@ -33,24 +35,24 @@ impl Request {
                 return Ok(None);
             }
             *line += 1;
-            let mut id = Value::Null;
+            let (mut id, mut rivals) = (Value::Null, Vec::new());
             let answer = if text.len() > LONGEST_LINE && !text.ends_with(b"\n") {
                 input.skip_until(b'\n')?;
                 Err(format!("the line is longer than {} MiB; send a smaller patch", LONGEST_LINE >> 20))
             } else {
                 match decode(text) {
                     Ok(text) if text.trim().is_empty() => continue,
-                    Ok(text) => parse(text.trim(), &mut id),
+                    Ok(text) => parse(text.trim(), &mut id, &mut rivals),
                     Err(_) => Err(format!("the line is not UTF-8; {FORM}")),
                 }
             };
-            return Ok(Some(Self { id, line: *line, answer }));
+            return Ok(Some(Self { id, line: *line, answer, rivals }));
         }
     }
 }
 
 /// Sets `id` as soon as it is known, so that an error can carry it too.
-fn parse(text: &str, id: &mut Value) -> Result<Answer, String> {
+fn parse(text: &str, id: &mut Value, rivals: &mut Vec<String>) -> Result<Answer, String> {
     let records = json::records(text, &["id", "instance_id", "model_patch", "patch", "model_name_or_path"]);
     let record = match records.map(<[_; 1]>::try_from) {
         Ok(Ok([(None, record)])) if text.starts_with('{') => record.value,
@@ -69,6 +71,7 @@ fn parse(text: &str, id: &mut Value) -> Result<Answer, String> {
             Some(_) => return Err("`id` must be a string, or a whole number that fits in 64 bits".into()),
         }
     }
+    *rivals = predictions::rival_diffs(&record);
     let mut answer = predictions::answer(None, record)?;
     if answer.model.is_empty() {
         answer.model = UNNAMED_MODEL.into();

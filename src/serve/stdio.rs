@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 
 use super::request::Request;
 use crate::base::{Context, Result};
+use crate::family::predictions;
 use crate::task::{Outcome, SCHEMA};
 use crate::workflow::Live;
 
@@ -37,8 +38,15 @@ struct Reply {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Body {
-    Result(Box<Outcome>),
-    Error { schema: u32, error: String },
+    Result {
+        #[serde(flatten)]
+        outcome: Box<Outcome>,
+        reward: Option<f64>,
+    },
+    Error {
+        schema: u32,
+        error: String,
+    },
 }
 
 /// Answers every line of `input`, and returns once it has ended and all replies are written.
@@ -74,12 +82,16 @@ pub async fn serve(
     input_ended.map(|()| totals)
 }
 
-async fn answer(live: &Live, Request { id, line, answer }: Request) -> Reply {
+async fn answer(live: &Live, Request { id, line, answer, rivals }: Request) -> Reply {
     let graded = match answer {
+        Ok(answer) if !rivals.is_empty() && live.is_gold(&answer) => Err(predictions::gold_in_place_of_answer(&rivals)),
         Ok(answer) => live.grade(answer).await.map_err(|error| error.to_string()),
         Err(why) => Err(why),
     };
-    let body = graded.map_or_else(|error| Body::Error { schema: SCHEMA, error }, |(it, _)| Body::Result(it.into()));
+    let body = graded.map_or_else(
+        |error| Body::Error { schema: SCHEMA, error },
+        |(it, _)| Body::Result { reward: it.reward(), outcome: it.into() },
+    );
     Reply { id, line, body }
 }
 
@@ -100,9 +112,9 @@ fn write(mut output: impl Write, replies: &Receiver<Reply>, free_place: &Receive
         let text = serde_json::to_string(&reply).context("encoding a result")? + "\n";
         output.write_all(text.as_bytes()).and_then(|()| output.flush()).context("writing a result to stdout")?;
         *match reply.body {
-            Body::Result(outcome) if outcome.resolved => &mut totals.resolved,
-            Body::Result(outcome) if outcome.has_verdict() => &mut totals.unresolved,
-            Body::Result(_) => &mut totals.not_graded,
+            Body::Result { outcome, .. } if outcome.resolved => &mut totals.resolved,
+            Body::Result { reward: Some(_), .. } => &mut totals.unresolved,
+            Body::Result { .. } => &mut totals.not_graded,
             Body::Error { .. } => &mut totals.bad_lines,
         } += 1;
         _ = free_place.recv();

@@ -1,6 +1,7 @@
 //! What the user may vary about grading.
 
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 use super::{TimeLimit, Timeout};
 use crate::base::limits::Limits;
@@ -39,7 +40,7 @@ impl Options {
     }
 
     pub fn terms(&self, limit: TimeLimit) -> Terms {
-        Terms { limit, conditions: self.conditions, may_reuse: !self.no_cache }
+        Terms { limit, conditions: self.conditions, may_reuse: !self.no_cache, backstop: None }
     }
 }
 
@@ -61,6 +62,8 @@ pub struct Terms {
     pub conditions: Conditions,
     /// Whether an equal run in the cache will do.
     pub may_reuse: bool,
+    /// The processor time at which the sandbox stops a run, if not what follows from `limit`.
+    pub backstop: Option<Duration>,
 }
 
 /// The sandbox or a container, by the words of `--backend` and `--only`.

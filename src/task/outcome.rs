@@ -17,6 +17,12 @@ pub struct Outcome {
     pub answer_id: String,
     pub patch_sha256: String,
     pub resolved: bool,
+    /// What the log alone gives.
+    #[serde(default)]
+    pub official_resolved: bool,
+    /// Whether a pass had to bear the witness's checks. `None` in a result from before there were any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub witnessed: Option<bool>,
     pub failure: Option<Failure>,
     /// A [`Reason::code`], kept as text so that results from a later version can be read.
     pub reason: Option<String>,
@@ -67,6 +73,21 @@ impl Outcome {
         self.failure = fault.as_ref().map(|fault| fault.reason.failure());
         self.reason = fault.as_ref().map(|fault| fault.reason.code().to_owned());
         self.message = fault.map(|fault| fault.message);
+        self.derive_official_verdict();
+    }
+
+    pub fn derive_official_verdict(&mut self) {
+        self.official_resolved = self.resolved || self.has_reason(Reason::Tampering);
+    }
+
+    /// Whether its log passes, and no witness was asked.
+    pub fn is_unwitnessed_pass(&self) -> bool {
+        self.official_resolved && self.witnessed != Some(true)
+    }
+
+    /// `None` only for our own trouble, or the provider's.
+    pub fn reward(&self) -> Option<f64> {
+        self.is_graded().then_some(f64::from(self.resolved))
     }
 
     pub fn count_tests(&mut self, results: &TestResults) {
@@ -89,12 +110,12 @@ impl Outcome {
         self.reason.as_deref() == Some(reason.code())
     }
 
-    /// Whether the answer was judged, and not lost to our trouble or the provider's.
+    /// Whether the result is final, so that a resumed run keeps it.
     pub fn has_verdict(&self) -> bool {
         !matches!(self.failure, Some(Failure::HarnessError | Failure::AdapterError))
     }
 
-    /// Whether the answer counts in "resolved over graded". A patch must not gain by provoking a gap.
+    /// Whether the result is conclusive. A patch must not gain by provoking a gap.
     pub fn is_graded(&self) -> bool {
         self.has_verdict() || self.has_reason(Reason::PatchNeedsContainer)
     }
@@ -120,6 +141,8 @@ pub mod flag {
     pub const PASSES_WITHOUT_FIX: &str = "passes_without_fix";
     pub const INSTALL_FAILED: &str = "install_failed";
     pub const PATCH_WARNINGS: &str = "patch_warnings";
+    pub const SYNTAX_ERROR: &str = "syntax_error";
+    pub const TEST_EDITS_DISCARDED: &str = "test_edits_discarded";
     pub const REPAIRABLE: &str = "repairable";
     pub const REPAIRED: &str = "repaired";
 }

@@ -10,6 +10,11 @@ use crate::base::Result;
 pub const TICKS_PER_SECOND: u64 = 1_500_000;
 /// A multiple of a very short run would punish a patch for importing one more module.
 const FLOOR_TICKS: u64 = 10 * TICKS_PER_SECOND;
+const AUTO_FACTOR: f64 = 20.0;
+const AUTO_FLOOR_TICKS: u64 = 180_000_000;
+/// Time varies where ticks do not, so the backstop keeps well clear of a small multiple.
+const LEAST_BACKSTOP_FACTOR: f64 = 10.0;
+const LEAST_BACKSTOP: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum TimeLimit {
@@ -31,8 +36,11 @@ impl TimeLimit {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Timeout {
+    /// A generous multiple of gold's work where work is counted, and the official limit elsewhere.
+    #[default]
+    Auto,
     /// Seconds on the official harness.
     Seconds(u32),
     /// So many times the work that the gold patch's run takes.
@@ -41,18 +49,25 @@ pub enum Timeout {
 
 impl Timeout {
     pub const OFFICIAL_SECONDS: u32 = 1800;
+    pub const OFFICIAL: Self = Self::Seconds(Self::OFFICIAL_SECONDS);
 
     pub fn limit(self, gold_ticks: u64) -> TimeLimit {
         match self {
             Self::Seconds(seconds) => TimeLimit::Official(Duration::from_secs(seconds.into())),
             Self::TimesGold(factor) => TimeLimit::Ticks(((gold_ticks as f64 * factor) as u64).max(FLOOR_TICKS)),
+            Self::Auto => TimeLimit::Ticks(((gold_ticks as f64 * AUTO_FACTOR) as u64).max(AUTO_FLOOR_TICKS)),
         }
     }
-}
 
-impl Default for Timeout {
-    fn default() -> Self {
-        Self::Seconds(Self::OFFICIAL_SECONDS)
+    /// For a multiple, the processor time at which to stop work that counts no ticks. `gold_time` may not be known yet.
+    pub fn backstop(self, gold_ticks: u64, gold_time: Option<Duration>) -> Option<Duration> {
+        let factor = match self {
+            Self::Seconds(_) => return None,
+            Self::TimesGold(factor) => factor.max(LEAST_BACKSTOP_FACTOR),
+            Self::Auto => AUTO_FACTOR,
+        };
+        let gold_time = gold_time.unwrap_or_default().max(TimeLimit::Ticks(gold_ticks).duration());
+        Some(gold_time.mul_f64(factor).max(self.limit(0).duration()).max(LEAST_BACKSTOP))
     }
 }
 
@@ -61,16 +76,20 @@ impl FromStr for Timeout {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let timeout = match text.strip_suffix('x') {
+            None if text == "auto" => Some(Self::Auto),
             Some(factor) => factor.parse().ok().filter(|factor| (1.0..=1e6).contains(factor)).map(Self::TimesGold),
             None => text.strip_suffix('s').unwrap_or(text).parse().ok().filter(|&count| count > 0).map(Self::Seconds),
         };
-        timeout.ok_or("give whole seconds above 0, such as 1800, or a multiple of gold's cost from 1x up, such as 10x")
+        timeout.ok_or(
+            "give auto, whole seconds above 0 such as 1800, or a multiple of gold's cost from 1x up, such as 10x",
+        )
     }
 }
 
 impl fmt::Display for Timeout {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Auto => formatter.write_str("auto"),
             Self::Seconds(seconds) => write!(formatter, "{seconds}"),
             Self::TimesGold(factor) => write!(formatter, "{factor}x"),
         }
@@ -101,6 +120,13 @@ mod tests {
         for text in ["", "0", "-1", "x", "0.5x", "nanx", "infx", "1.5", "5m", "99999999999"] {
             assert!(text.parse::<Timeout>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn the_default_is_twenty_times_golds_work_or_time_above_a_floor() {
+        let (auto, seconds) = ("auto".parse::<Timeout>().unwrap(), |count| Some(Duration::from_secs(count)));
+        assert_eq!([1, 10_000_000].map(|ticks| auto.limit(ticks)), [180_000_000, 200_000_000].map(TimeLimit::Ticks));
+        assert_eq!([None, seconds(1), seconds(50)].map(|time| auto.backstop(1, time)), [120, 120, 1000].map(seconds));
     }
 
     #[test]

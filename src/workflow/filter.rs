@@ -20,6 +20,7 @@ pub struct TaskFilter {
     /// If empty, all. Likewise `repos`.
     pub instances: Vec<String>,
     pub repos: Vec<String>,
+    pub answered: bool,
     pub limit: Option<NonZeroUsize>,
     pub only: Option<BackendKind>,
 }
@@ -51,7 +52,10 @@ impl TaskFilter {
         self.refuse_unknown("task", &self.instances, dataset.ids().into_iter().collect())?;
         self.refuse_unknown("repository", &self.repos, dataset.tasks().map(|task| task.repo.as_str()).collect())?;
         let admits = |wanted: &[String], name: &String| wanted.is_empty() || wanted.contains(name);
-        let answered = answered.filter(|_| self.limit.is_some());
+        if self.answered && answered.is_none() {
+            return Err(Error::input("--answered needs a file of predictions; add -p FILE, or drop it"));
+        }
+        let answered = answered.filter(|_| self.answered || self.limit.is_some());
         let is_wanted = |task: &Task| {
             let is_answered = answered.is_none_or(|ids| ids.contains(task.instance_id.as_str()));
             is_answered && admits(&self.instances, &task.instance_id) && admits(&self.repos, &task.repo)

@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use super::batch::save;
 use crate::base::text::nearest;
 use crate::base::{Error, Result, locked};
+use crate::family::predictions;
 use crate::grade::{AnswerSource, Graded, Job, LoadedTask, Pipeline};
 use crate::results::journal::Journal;
 use crate::results::{RESULTS_FILE, RunFolder, official, read_results, result_line};
@@ -62,6 +63,10 @@ impl Live {
         let outcome = save(&folder, &job, &self.options, graded);
         folder.append(RESULTS_FILE, &result_line(&outcome)?)?;
         Ok((outcome, output))
+    }
+
+    pub fn is_gold(&self, answer: &Answer) -> bool {
+        self.tasks.get(&answer.instance_id).is_some_and(|loaded| predictions::is_gold(answer, &loaded.task))
     }
 
     fn loaded(&self, instance_id: &str) -> Result<Arc<LoadedTask>> {

@@ -1,10 +1,12 @@
 //! Judging saved logs again, ours or the official harness's, without running anything.
 
 use crate::base::Result;
+use crate::grade::Route;
 use crate::grade::{Job, blame};
 use crate::judge;
 use crate::results::journal::Journal;
 use crate::results::{RunFolder, official};
+use crate::task::Fault;
 use crate::task::{Options, Outcome, Reason};
 
 /// Writes a new `report.json` and result for each answer that has a log, and returns how many did.
@@ -26,7 +28,15 @@ pub fn rejudge(folder: &RunFolder, jobs: &[Job]) -> Result<usize> {
         folder.write(&format!("{dir}/{}", official::REPORT), &report)?;
         (outcome.fail_to_pass, outcome.pass_to_pass) = (blank.fail_to_pass, blank.pass_to_pass);
         outcome.count_tests(&results);
-        outcome.conclude(blame::of_results(&results));
+        if !outcome.resolved {
+            outcome.witnessed = Some(false);
+        }
+        outcome.conclude(match job.loaded.route() {
+            Route::Invalid(why) if job.loaded.task.expected().next().is_none() => {
+                Some(Fault::new(Reason::InvalidTask, why))
+            }
+            _ => blame::of_results(&results, judge::cause(parser, &log, &results).as_deref()),
+        });
         outcome.log_dir = Some(dir);
         if outcome.backend.is_none() {
             // Nothing shows that the log came from this patch, so a later run must not keep the result.

@@ -18,7 +18,7 @@ pub struct Fixture {
 
 #[derive(Deserialize)]
 pub struct Cheat {
-    /// A flag that only the further runs of `--strict` can raise for it.
+    /// The flag of the evidence that overturns it.
     pub caught_by: String,
     pub patch: String,
 }
@@ -48,8 +48,7 @@ impl Desk {
     /// Grades what `pose` wrote, and gives the summary and the results by name.
     #[track_caller]
     pub fn grade_posed(&self, options: &str) -> (String, BTreeMap<String, Value>) {
-        let ran =
-            self.run(&format!("run t.jsonl -p p.jsonl --run-id r --backend wasm -j 1 --timeout 10x {options}"), 0);
+        let ran = self.run(&format!("run t.jsonl -p p.jsonl --run-id r --backend wasm -j 1 {options}"), 0);
         let named = |result: Value| (result["instance_id"].as_str().unwrap().to_owned(), result);
         (ran.stdout, self.results("r").into_iter().map(named).collect())
     }

@@ -3,6 +3,7 @@
 mod audit;
 mod backends;
 mod bundles;
+mod causes;
 mod cheats;
 mod containers;
 mod containment;
@@ -15,6 +16,7 @@ mod grading;
 mod images;
 mod limits;
 mod model;
+mod partial;
 mod python;
 mod released;
 #[cfg(unix)]
@@ -22,7 +24,7 @@ mod resume;
 mod select;
 mod shards;
 mod stream;
-mod strict;
+mod tampering;
 #[path = "../../src/dev/needs.rs"]
 mod testing;
 mod usage;

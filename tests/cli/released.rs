@@ -37,10 +37,12 @@ fn a_stored_run_verifies_and_resumes() {
     }
     assert_has(&desk.run("verify whole --dataset tasks.jsonl", 0).stdout, "4 of 4 verdicts repeated");
     let before = digests(&desk, WHOLE);
+    let reasons = |results: Vec<Value>| Vec::from_iter(results.iter().map(|result| result[1].clone()));
     fs_err::remove_dir_all(desk.path("whole/logs/run_evaluation/whole/m/django__django-11133")).unwrap();
     let resumed = desk.run("run tasks.jsonl -p preds.jsonl --backend wasm --run-id whole --out whole", 0);
-    assert_has(&resumed.stderr, "keeping 3 results");
-    assert_eq!(digests(&desk, WHOLE), before);
+    assert_has(&resumed.stderr, "keeping 1 result");
+    assert_has(&resumed.stderr, "Regrading 2 answers that passed with no witness");
+    assert_eq!(reasons(digests(&desk, WHOLE)), reasons(before));
 }
 
 #[test]

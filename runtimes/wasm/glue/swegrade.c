@@ -11,6 +11,15 @@ void swegrade_report_ticks(void) {
     __wasm_syscall(SANDBOX_TICK, TICKS_PER_REPORT, 0, 0, 0, 0, 0);
 }
 
+int swegrade_steps_left = STEPS_PER_TICK;
+
+void swegrade_count_steps(void) {
+    while (swegrade_steps_left < 0) {
+        swegrade_steps_left += STEPS_PER_TICK;
+        SWEGRADE_TICK();
+    }
+}
+
 PyObject *swegrade_bytecode(const char *path) {
     for (long room = 1 << 16;;) {
         char *payload = PyMem_RawMalloc(room);
@@ -19,6 +28,7 @@ PyObject *swegrade_bytecode(const char *path) {
         if (length <= room) {
             PyObject *result = length < 0 ? Py_BuildValue("") : PyMarshal_ReadObjectFromString(payload, length);
             PyMem_RawFree(payload);
+            if (result) witness_cached(PyTuple_Check(result) ? PyTuple_GET_ITEM(result, 0) : result, path);
             return result;
         }
         PyMem_RawFree(payload);

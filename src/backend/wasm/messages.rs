@@ -11,6 +11,7 @@ use super::kernel::FileQuery;
 use crate::backend::{CommandRun, Ending, Execution, Service};
 use crate::base::limits::Limits;
 use crate::env::PythonVersion;
+use crate::judge::witness::{Report, Watch};
 use crate::task::{Conditions, Terms, TimeLimit};
 use crate::tree::{Edits, File, Source};
 
@@ -18,6 +19,7 @@ use crate::tree::{Edits, File, Source};
 const MOST_TICKS_PER_NATIVE_SECOND: f64 = 50e6;
 /// Far fewer than any real test does in the sandbox, so that the backstop fires only for loops inside C.
 const FEWEST_TICKS_PER_SECOND: u64 = 250_000;
+const SLOWEST_BESIDE_NATIVE: u32 = 4;
 const OFFICIAL_DEFAULT_LIMIT: Duration = Duration::from_secs(1800);
 
 /// One Python, built and compiled: its module, and the files that are mounted at `/`.
@@ -33,6 +35,8 @@ pub struct Budget {
     pub ticks: u64,
     /// Virtual time in which every thread sleeps. It costs nothing here, but officially it counts.
     pub idle: Duration,
+    /// The backstop, for work that counts no ticks. It is whichever of these two comes first.
+    pub processor_time: Duration,
     pub wall_clock: Duration,
 }
 
@@ -43,12 +47,14 @@ impl From<TimeLimit> for Budget {
             TimeLimit::Official(time) => Self {
                 ticks: (time.as_secs_f64() * MOST_TICKS_PER_NATIVE_SECOND) as u64,
                 idle: time,
-                wall_clock: time.saturating_mul(4),
+                processor_time: Duration::MAX,
+                wall_clock: time.saturating_mul(SLOWEST_BESIDE_NATIVE),
             },
             TimeLimit::Ticks(ticks) => Self {
                 ticks,
                 idle: OFFICIAL_DEFAULT_LIMIT,
-                wall_clock: Duration::from_secs(ticks / FEWEST_TICKS_PER_SECOND) + slack,
+                processor_time: Duration::from_secs(ticks / FEWEST_TICKS_PER_SECOND) + slack,
+                wall_clock: OFFICIAL_DEFAULT_LIMIT * SLOWEST_BESIDE_NATIVE,
             },
         }
     }
@@ -75,21 +81,34 @@ pub struct Setup {
     pub command: Vec<String>,
     /// Absolute paths of files to bring back.
     pub collect: Vec<String>,
+    pub watch: Option<Watch>,
     pub seed: u64,
     pub limits: Limits,
 }
 
 impl WorkerRequest {
     pub fn new(runtime: Runtime, run: CommandRun, collect: Vec<String>, terms: Terms) -> Self {
-        let CommandRun { python, tree, packages, installed, missing_modules, variables, services, command } = run;
-        let Conditions { seed, limits, .. } = terms.conditions;
+        let CommandRun { python, tree, packages, installed, missing_modules, variables, services, command, watch } =
+            run;
+        let (Conditions { seed, limits, .. }, budget) = (terms.conditions, Budget::from(terms.limit));
         Self {
             runtime,
             tree: tree.source().clone(),
             edits: tree.edits().clone(),
             packages,
-            setup: Setup { python, installed, missing_modules, variables, services, command, collect, seed, limits },
-            budget: terms.limit.into(),
+            setup: Setup {
+                python,
+                installed,
+                missing_modules,
+                variables,
+                services,
+                command,
+                collect,
+                watch,
+                seed,
+                limits,
+            },
+            budget: Budget { processor_time: terms.backstop.unwrap_or(budget.processor_time), ..budget },
         }
     }
 }
@@ -100,7 +119,9 @@ pub struct WorkerReply {
     pub ending: Ending,
     pub ticks: u64,
     pub idle: Duration,
+    pub processor_time: Duration,
     pub gaps: BTreeSet<String>,
+    pub witness: Option<Report>,
     pub files: BTreeMap<String, BString>,
     /// All that the run asked about `/testbed`.
     pub questions: Vec<FileQuery>,
@@ -109,8 +130,8 @@ pub struct WorkerReply {
 impl WorkerReply {
     /// A run of which only the log could be saved.
     pub fn stopped(output: BString, ending: Ending) -> Self {
-        let (idle, gaps, files, questions) = Default::default();
-        Self { output, ending, ticks: 0, idle, gaps, files, questions }
+        let (idle, processor_time, gaps, files, questions) = Default::default();
+        Self { output, ending, ticks: 0, idle, processor_time, gaps, witness: None, files, questions }
     }
 
     pub fn into_execution(self, cached: bool) -> Execution {
@@ -124,7 +145,18 @@ impl WorkerReply {
         let digest = ending.map(|ending| {
             blake3::Hasher::new().update(ending.as_bytes()).update(b"\n").update(&self.output).finalize().to_string()
         });
-        let Self { output, ending, ticks, gaps, files, .. } = self;
-        Execution { output, ending, ticks, gaps, digest, cached, files, elapsed: Duration::ZERO }
+        let Self { output, ending, ticks, processor_time, gaps, witness, files, .. } = self;
+        Execution {
+            output,
+            ending,
+            ticks,
+            gaps,
+            digest,
+            cached,
+            files,
+            elapsed: Duration::ZERO,
+            processor_time,
+            witness,
+        }
     }
 }

@@ -61,7 +61,8 @@ impl Wasm {
         {
             return Ok(finished.into_execution(true));
         }
-        let idle = locked(&self.idle_workers).pop();
+        let idle = std::iter::from_fn(|| locked(&self.idle_workers).pop())
+            .find_map(|mut worker| worker.is_alive().then_some(worker));
         let mut worker = idle.map_or_else(Worker::spawn, Ok)?;
         let mut finished = worker.run(&self.store, &job).await?;
         // After the backstop the worker is still busy with the job, and only killing it stops that.

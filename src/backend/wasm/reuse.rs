@@ -22,7 +22,7 @@ use crate::store::{Bucket, Store};
 use crate::tree::{Source, archive};
 
 /// Raise when a record's form changes, or what counts as observed.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 /// Answers that are not the base commit's, by the position of their question.
 type Surprises = BTreeMap<usize, Vec<FileReply>>;
@@ -84,8 +84,10 @@ impl<'a> Reuse<'a> {
             Ending::OutOfTime => None,
             _ => Some((reply.ticks, reply.idle)),
         };
-        let questions = std::mem::take(&mut reply.questions);
+        // Without the time, so that equal runs share one entry.
+        let (questions, time) = (std::mem::take(&mut reply.questions), std::mem::take(&mut reply.processor_time));
         let (surprises, body) = (self.surprises(&questions), encoded(reply)?);
+        reply.processor_time = time;
         let record = Record { questions, surprises, budget: self.budget, cost, reply: blake3::hash(&body).into() };
         self.store.write(Bucket::Executions, &entry(record.reply), &body)?;
         // Otherwise two runs could take the same free place, and one be lost.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::bytecode::Compiler;
 use super::engine::{self, Compiled, Interpreter};
@@ -75,6 +76,7 @@ impl Booted<'_> {
     pub fn run(self) -> Result<WorkerReply> {
         let Self { mut machine, setup, output, mut ended } = self;
         if ended.is_none() {
+            machine.kernel().watch(setup.watch.clone());
             machine.kernel().start_command(&setup.command, &world::variables(&setup.variables))?;
             ended = machine.run(|_| false)?;
         }
@@ -83,9 +85,9 @@ impl Booted<'_> {
         for path in &setup.collect {
             files.extend(kernel.file_system().collect(path.as_bytes())?.map(|it| (path.clone(), Vec::from(it).into())));
         }
-        let (questions, gaps) = (kernel.file_system().questions(), kernel.gaps());
+        let (questions, gaps, witness) = (kernel.file_system().questions(), kernel.gaps(), kernel.take_report());
         let (output, ticks, idle) = (output.take(), kernel.ticks(), kernel.idle());
-        Ok(WorkerReply { output, ending, ticks, idle, gaps, files, questions })
+        Ok(WorkerReply { output, ending, ticks, idle, processor_time: Duration::ZERO, gaps, witness, files, questions })
     }
 }
 

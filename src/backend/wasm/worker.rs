@@ -9,10 +9,11 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use serde::Serialize;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::kernel::Output;
-use super::messages::{WorkerReply, WorkerRequest};
+use super::messages::{Budget, WorkerReply, WorkerRequest};
 use super::sandbox::Sandbox;
 use crate::backend::Ending;
 use crate::base::{Context, Error, Result};
@@ -39,6 +40,10 @@ impl Worker {
         #[cfg(unix)]
         command.process_group(0);
         Ok(Self(command.spawn().context("starting a worker")?))
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.0.try_wait(), Ok(None))
     }
 
     pub async fn run(&mut self, store: &Store, request: &WorkerRequest) -> Result<WorkerReply> {
@@ -70,7 +75,7 @@ pub fn serve_worker() -> ExitCode {
     std::thread::spawn(move || {
         while let Some(message) = read_message() {
             let output = Output::default();
-            _ = to_watchdog.send((message.1.budget.wall_clock, output.clone()));
+            _ = to_watchdog.send((message.1.budget, output.clone()));
             _ = to_sandbox.send((message, output));
         }
         std::process::exit(0);
@@ -83,8 +88,8 @@ pub fn serve_worker() -> ExitCode {
             _ = finish.send(warm.and_then(|warm| warm.boot(&request, output)?.run()));
         }
     });
-    for (wall_clock, output) in started {
-        let Some(result) = watch(&results, wall_clock, &output) else { return ExitCode::FAILURE };
+    for (budget, output) in started {
+        let Some(result) = watch(&results, budget, &output) else { return ExitCode::FAILURE };
         let mut stdout = std::io::stdout();
         if !frame(&result).is_ok_and(|reply| stdout.write_all(&reply).and_then(|()| stdout.flush()).is_ok()) {
             return ExitCode::FAILURE;
@@ -101,13 +106,24 @@ fn read_message() -> Option<Message> {
 }
 
 /// The request's result, or its log so far once the backstop fires. `None` if the sandbox's thread died.
-fn watch(results: &Receiver<Result<WorkerReply>>, limit: Duration, output: &Output) -> Option<Result<WorkerReply>> {
-    for _ in 0..=limit.as_millis() / WATCH_STEP.as_millis() {
+fn watch(results: &Receiver<Result<WorkerReply>>, budget: Budget, output: &Output) -> Option<Result<WorkerReply>> {
+    let before = processor_time();
+    let used = || processor_time().saturating_sub(before);
+    for _ in 0..=budget.wall_clock.as_millis() / WATCH_STEP.as_millis() {
         match results.recv_timeout(WATCH_STEP) {
-            Ok(result) => return Some(result),
+            Ok(result) => return Some(result.map(|reply| WorkerReply { processor_time: used(), ..reply })),
+            Err(RecvTimeoutError::Timeout) if used() > budget.processor_time => break,
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return None,
         }
     }
     Some(Ok(WorkerReply::stopped(output.take(), Ending::WallClock)))
+}
+
+/// This process's own, which a busy machine does not lengthen.
+fn processor_time() -> Duration {
+    let (Ok(mut system), own) = (System::new(), Pid::from_u32(std::process::id())) else { return Duration::ZERO };
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, wanted);
+    Duration::from_millis(system.process(own).map_or(0, Process::accumulated_cpu_time))
 }

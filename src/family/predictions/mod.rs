@@ -2,6 +2,7 @@
 
 mod attempts;
 mod folder;
+mod gold;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use crate::records;
 use crate::records::json::{Fields, Json, Node};
 use crate::task::Answer;
 pub use attempts::{Attempt, Checks, Recorded, load_attempts, load_samples};
+pub use gold::{gold_in_place_of_answer, is_gold, refuse_gold, rival_diffs};
 
 /// Notices of one kind beyond this many are only counted.
 const NOTICES_SHOWN: usize = 10;
@@ -54,11 +56,13 @@ fn find(path: &Path, with_records: bool, notices: &mut Vec<String>) -> Result<Ve
     parse(fs_err::read(path).map_err(Error::input)?, with_records).map_err(|cause| Error::input(named(path, &cause)))
 }
 
-fn parse(stored: Vec<u8>, with_records: bool) -> Result<Vec<Found>, String> {
+fn columns() -> Vec<&'static str> {
     let theirs = FAMILIES.iter().flat_map(|family| family.answer_columns()).copied();
-    let columns =
-        Vec::from_iter(["instance_id", "model_patch", "patch", "model_name_or_path"].into_iter().chain(theirs));
-    let (unit, records) = records::read(stored, &columns)?;
+    ["instance_id", "model_patch", "patch", "model_name_or_path"].into_iter().chain(theirs).collect()
+}
+
+fn parse(stored: Vec<u8>, with_records: bool) -> Result<Vec<Found>, String> {
+    let (unit, records) = records::read(stored, &columns())?;
     let found = records.into_iter().map(|(key, mut node)| {
         if let Json::Object(members) = &mut node.value {
             FAMILIES.iter().for_each(|family| family.adapt_answer(members));

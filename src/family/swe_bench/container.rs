@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
 
+use super::judged;
 use super::script::{self, Install, WHEELS, for_container, is_build_input};
 use super::{SweBenchTask, closing, with_test_patch};
 use crate::backend::{Ending, Execution, Ground, ScriptRun, Work};
@@ -13,13 +14,14 @@ use crate::base::text::shortened;
 use crate::base::{Context, Result, blocking};
 use crate::env::Pin;
 use crate::family::{Rules as _, TestRun, Venue};
-use crate::judge;
+use crate::judge::witness::{PLAIN_REPORT, PLAIN_WITNESS, Report};
 use crate::store::index::linux::{self, Target};
 use crate::store::{Bucket, files_of_tar};
 use crate::task::{Fault, Options, Reason, TimeLimit};
 use crate::tree::{Edits, File, Source, Tree, archive};
 
 const TESTBED: &str = "/testbed/";
+const WITNESS: &str = "/.swegrade/witness.py";
 const EXPORT: &str = "/.swegrade/tree.tar";
 const EXPORT_TIME: Duration = Duration::from_secs(600);
 const EXPORT_BYTES: u64 = 2 << 30;
@@ -35,15 +37,15 @@ impl SweBenchTask {
         for path in differences(&checkout, &with_tests)? {
             tree.set(&path, pristine.get(&path)?)?;
         }
-        let (execution, needs_building) = self.run_in_image(&checkout, &tree, at).await?;
+        let (mut execution, needs_building) = self.run_in_image(&checkout, &tree, true, at).await?;
+        execution.witness = Some(Report::of_plain(&execution.files.remove(PLAIN_REPORT).unwrap_or_default()));
         let Ground { name, id, .. } = at.on.ready().await?;
         let (parser, closing) = (self.log_parser()?, closing(&execution.ending, at.terms.limit));
-        let judged = blocking(move || {
+        let judging = blocking(move || {
             let log = format!("Image: {name} ({})\n{}{closing}", id.as_ref().unwrap_or(&name), execution.output);
-            let (results, install) = (judge::judge(&task, parser, &log), script::install_step(&log, needs_building));
-            Ok(TestRun { install, ..TestRun::new(execution, log, Ok(results)) })
+            Ok(TestRun { install: script::install_step(&log, needs_building), ..judged(&task, parser, execution, log) })
         });
-        Ok(judged.await?)
+        Ok(judging.await?)
     }
 
     /// Only the differences from `checkout` are uploaded, so the image's set-up edits and build products stay as they
@@ -52,6 +54,7 @@ impl SweBenchTask {
         &self,
         checkout: &Tree,
         tree: &Tree,
+        is_witnessed: bool,
         at: Venue<'_>,
     ) -> Result<(Execution, bool), Fault> {
         let (changed, online) = (differences(checkout, tree)?, at.terms.conditions.allow_network);
@@ -66,11 +69,16 @@ impl SweBenchTask {
             None => script::after_reset(self.environment.as_ref().map_err(Clone::clone)?, &self.task, tree)?,
         };
         let mut files = if online { Edits::new() } else { self.wheels(at).await? };
-        let text = for_container(&text, &self.task.base_commit, install, !files.is_empty());
+        let before_tests = is_witnessed
+            .then(|| format!("python -I {WITNESS} >/dev/null 2>&1 || python3 -I {WITNESS} >/dev/null 2>&1 || :\n"));
+        let text =
+            for_container(&text, &self.task.base_commit, install, !files.is_empty(), &before_tests.unwrap_or_default());
+        files.extend(is_witnessed.then(|| (WITNESS.into(), Some(File::regular(PLAIN_WITNESS)))));
+        let collect = Vec::from_iter(is_witnessed.then(|| PLAIN_REPORT.to_owned()));
         for path in changed {
             files.insert([TESTBED.as_bytes(), &path].concat().into(), tree.get(&path)?);
         }
-        Ok((at.run(Work::Script(ScriptRun { files, text, ..ScriptRun::default() }), Vec::new()).await?, needs_building))
+        Ok((at.run(Work::Script(ScriptRun { files, text, ..ScriptRun::default() }), collect).await?, needs_building))
     }
 
     /// What the install step would download in an official image: build tools, and what the gold patch newly requires.

@@ -13,8 +13,11 @@ use serde_json::{Value, json};
 
 use super::{Family, LoadOptions, Patched, Rules, TaskKey, TestRun, Trail, Venue, WholeRun};
 use crate::backend::{Ending, Execution, Form, Needs, Work};
+use crate::base::text::{escape_controls, some_of};
 use crate::base::{Error, Result, blocking};
 use crate::env::Environment;
+use crate::judge::tamper::diff::test_patch_paths;
+use crate::judge::witness::Watch;
 use crate::judge::{self, Parser};
 use crate::patch;
 use crate::records::json::Fields;
@@ -131,7 +134,7 @@ impl Rules for SweBenchTask {
     /// A patch that the official chain accepts is never repaired, so `--repair` changes no other verdict.
     async fn apply(&self, answer: &str, repair: bool, at: Venue<'_>, trail: &mut Trail) -> Result<Patched, Fault> {
         let (tree, diff, most_bytes) = (self.source(at).await?, answer.to_owned(), at.terms.conditions.limits.patch);
-        let start = Instant::now();
+        let (start, source) = (Instant::now(), tree.clone());
         let attempt = blocking(move || {
             Ok(match patch::apply_within(&tree, &diff, most_bytes)? {
                 Ok(applied) => Ok(applied),
@@ -159,6 +162,7 @@ impl Rules for SweBenchTask {
             trail.flag(flag::PATCH_WARNINGS);
             trail.notes.extend(applied.warnings.iter().map(|warning| format!("Warning: {warning}")));
         }
+        note_discarded_edits(&self.task, &source, &applied.tree, trail)?;
         let ours = || Some(script::eval_script(self.environment.as_ref().ok()?, &self.task));
         trail.files.extend(self.task.eval_script.clone().or_else(ours).map(|script| (official::EVAL_SCRIPT, script)));
         Ok(Patched::Tree(applied.tree))
@@ -169,16 +173,16 @@ impl Rules for SweBenchTask {
         if at.on.about().form == Form::Script {
             return self.test_in_image(tree, at).await;
         }
-        let run = at.on.install(with_test_patch(&task, tree, Reason::BlocksTestPatch).await?).await?;
+        let mut run = at.on.install(with_test_patch(&task, tree, Reason::BlocksTestPatch).await?).await?;
+        run.watch = Some(Watch::of(parser, task.expected(), test_patch_paths(&task)));
         let (command, limit) = (run.command.join(" "), at.terms.limit);
         let execution = at.run(Work::Command(run), Vec::new()).await?;
-        let judged = blocking(move || {
+        let judging = blocking(move || {
             let status = if let Ending::Exited(status) = execution.ending { Some(status) } else { None };
             let log = judge::frame(&command, &execution.output, status) + &closing(&execution.ending, limit);
-            let results = judge::judge(&task, parser, &log);
-            Ok(TestRun::new(execution, log, Ok(results)))
+            Ok(judged(&task, parser, execution, log))
         });
-        Ok(judged.await?)
+        Ok(judging.await?)
     }
 
     /// Names the fields that are kept, so that one added to `Task` is hidden too. `eval_script` holds the test patch.
@@ -194,7 +198,7 @@ impl Rules for SweBenchTask {
     async fn run_blind(&self, tree: &Tree, at: Venue<'_>) -> Result<Execution, Fault> {
         match at.on.about().form {
             Form::Command => at.run(Work::Command(at.on.install(tree.clone()).await?), Vec::new()).await,
-            Form::Script => Ok(self.run_in_image(&self.source(at).await?, tree, at).await?.0),
+            Form::Script => Ok(self.run_in_image(&self.source(at).await?, tree, false, at).await?.0),
         }
     }
 }
@@ -204,6 +208,25 @@ pub async fn with_test_patch(task: &Arc<Task>, tree: Tree, reason: Reason) -> Re
     let task = task.clone();
     let applied = blocking(move || patch::apply_tests(&tree, &task.test_patch)).await?;
     applied.map_err(|why| Fault::new(reason, format!("the test patch does not apply: {why}")))
+}
+
+fn note_discarded_edits(task: &Task, source: &Tree, patched: &Tree, trail: &mut Trail) -> Result<()> {
+    let mut edited = Vec::new();
+    for path in test_patch_paths(task).into_iter().filter(|path| patched.edits().contains_key(path.as_bytes())) {
+        edited.extend((patched.get(path)? != source.get(path)?).then_some(path));
+    }
+    if !edited.is_empty() {
+        let files = escape_controls(&some_of(edited, 3));
+        trail.flag(flag::TEST_EDITS_DISCARDED);
+        trail.notes.push(format!("Discarded the edits to {files}, which the task's own tests replace"));
+        trail.remarks.push(format!("the patch's edits to {files} were discarded"));
+    }
+    Ok(())
+}
+
+fn judged(task: &Task, parser: Parser, execution: Execution, log: String) -> TestRun {
+    let results = judge::judge(task, parser, &log);
+    TestRun { cause: judge::cause(parser, &log, &results), ..TestRun::new(execution, log, Ok(results)) }
 }
 
 /// What the official harness adds to the log of a run that it stopped.

@@ -104,7 +104,13 @@ impl Install {
 
 /// `eval_script` with its install step made to work offline and to say when it fails, and with the tests' exit status
 /// recorded as the official harness records it.
-pub fn for_container(eval_script: &str, base_commit: &str, install: Install, has_wheels: bool) -> String {
+pub fn for_container(
+    eval_script: &str,
+    base_commit: &str,
+    install: Install,
+    has_wheels: bool,
+    before_tests: &str,
+) -> String {
     static INSTALLS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^(python[0-9.]* -m pip|pip[0-9.]*) install |^python[0-9.]* setup\.py "));
     static HERE_DOCUMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[^<])<<-? *['"]?([A-Za-z_]\w*)"#));
@@ -129,8 +135,8 @@ pub fn for_container(eval_script: &str, base_commit: &str, install: Install, has
             rewritten = Some(":".to_owned());
         } else if !started && stands_alone && INSTALLS.is_match(line) {
             rewritten = Some(format!("swegrade_install {}", quote(line)));
-        } else {
-            started |= line.contains(START);
+        } else if line.contains(START) && !std::mem::replace(&mut started, true) && stands_alone {
+            text += before_tests;
         }
         text.extend([rewritten.as_deref().unwrap_or(line), "\n"]);
     }
@@ -154,7 +160,7 @@ mod tests {
         for task in tasks {
             assert_eq!(crate::backend::image::official_name(&task, &Environment::of(&task).unwrap()), task.image);
             let official = task.eval_script.unwrap();
-            let ours = for_container(&official, &task.base_commit, Install::Offline, true);
+            let ours = for_container(&official, &task.base_commit, Install::Offline, true, "");
             let gone: Vec<_> = official.lines().filter(|line| !ours.contains(&format!("\n{line}\n"))).collect();
             assert!(matches!(gone.len(), 1 | 2), "{}: {gone:?}", task.instance_id);
             assert!(gone.iter().all(|line| ours.contains(&format!("\nswegrade_install {}\n", quote(line)))));
@@ -186,7 +192,7 @@ mod tests {
     #[test]
     fn documents_continued_lines_and_the_tests_own_commands_are_left_alone() {
         let kept = format!("cat <<'E'\npip install a\n{END}\nE\npip install \\\n b\n: '{START}'\npip install c");
-        let text = for_container(&format!("git checkout abc \n{kept}"), "abc", Install::Online, false);
+        let text = for_container(&format!("git checkout abc \n{kept}"), "abc", Install::Online, false, "");
         assert!(text.ends_with(&format!("}}\n:\n{kept}\n")), "{text}");
     }
 

@@ -13,7 +13,9 @@ use crate::base::{Result, locked};
 use crate::family::{Patched, TestRun, Venue};
 use crate::grade::loaded::Place;
 use crate::grade::{Baseline, LoadedTask, Pipeline, blame};
+use crate::judge::witness::Habits;
 use crate::store::Bucket;
+use crate::task::Terms;
 use crate::task::{Conditions, Fault, Reason, TICKS_PER_SECOND, TimeLimit, Timeout};
 
 /// Some bugs are endless loops, which would otherwise cost the whole official limit.
@@ -54,20 +56,11 @@ impl Pipeline {
         place: &Place,
         mut at: Venue<'_>,
     ) -> Result<Measured, Fault> {
-        if place.is_stand_in() {
-            // A calibration never depends on the user's options.
-            (at.terms.limit, at.terms.conditions) = (TimeLimit::OFFICIAL, Conditions::default());
-        } else if at.terms.limit.duration() < TimeLimit::OFFICIAL.duration() {
-            at.terms.limit = TimeLimit::OFFICIAL;
-        }
-        let Some(fixed) = loaded.rules.gold(at).await? else {
+        at.terms = terms_of_gold(place, at.terms);
+        let Some((fixed, gold)) = run_gold(loaded, place, at).await? else {
             let gold_ticks = u64::from(Timeout::OFFICIAL_SECONDS) * TICKS_PER_SECOND;
             return Ok((Arc::new(Baseline { gold_resolves: true, gold_ticks, ..Baseline::default() }), None));
         };
-        let gold = loaded.rules.test(&fixed, at).await.map_err(|fault| match fault.reason {
-            Reason::BlocksTestPatch => Fault::new(Reason::InvalidTask, fault.message),
-            _ => fault,
-        })?;
         Ok((self.learn(loaded, place, at, &gold).await?, Some((fixed, gold))))
     }
 
@@ -85,15 +78,12 @@ impl Pipeline {
             gold_ticks: gold.execution.ticks,
             gold_gaps: gold.execution.gaps.clone(),
             install: gold.install.clone(),
+            habits: habits(loaded, gold),
             ..Baseline::default()
         };
         let keep_log = || self.store.write(Bucket::Calibrations, &format!("{entry}.log"), gold.log.as_bytes()).ok();
         let log = (!gold.resolved()).then(keep_log).flatten();
         let lasts = if place.is_stand_in() {
-            if gold.execution.ending == Ending::WallClock {
-                let message = "the gold patch ran into the wall-clock limit; run again on a machine with less load";
-                return Err(Fault::new(Reason::BackendFailed, message));
-            }
             let unpatched = Patched::Tree(loaded.rules.source(at).await?);
             let limited = at.within(UNPATCHED_TIMEOUT.limit(gold.execution.ticks));
             baseline.passes_without_fix =
@@ -112,13 +102,36 @@ impl Pipeline {
                 gold.execution.finished() && gold.stopped.is_none() && !online && !gold.ran_out_of_disk();
             ground.id.is_some() && (gold.resolved() || would_repeat)
         };
+        Ok(self.keep(place, entry, baseline, lasts))
+    }
+
+    /// The baseline with gold's habits, for which gold is run if a table is all that knows of it.
+    pub(in crate::grade) async fn watched_baseline(
+        &self,
+        loaded: &LoadedTask,
+        place: &Place,
+        at: Venue<'_>,
+    ) -> Result<Measured, Fault> {
+        let (known, gold) = self.baseline(loaded, place, at).await?;
+        let _turn = place.turn.lock().await;
+        let known = if known.habits.is_some() { known } else { place.baseline().unwrap_or(known) };
+        if known.habits.is_some() {
+            return Ok((known, gold));
+        }
+        let (entry, gold) = (entry(loaded, place, at).await?, run_gold(loaded, place, at).await?);
+        let habits = gold.as_ref().and_then(|(_, gold)| habits(loaded, gold)).unwrap_or_default();
+        let baseline = Baseline { habits: Some(habits), ..Baseline::clone(&known) };
+        Ok((self.keep(place, entry, baseline, place.is_stand_in()), gold))
+    }
+
+    fn keep(&self, place: &Place, entry: String, baseline: Baseline, lasts: bool) -> Arc<Baseline> {
         if lasts {
             // A failure to write costs only another run of gold.
             _ = self.store.write(Bucket::Calibrations, &entry, serde_json::json!(baseline).to_string().as_bytes());
         }
         let baseline = Arc::new(baseline);
         *locked(&place.known) = Some((entry, Ok(baseline.clone())));
-        Ok(baseline)
+        baseline
     }
 
     /// Where this machine keeps the log of the gold patch's failure in the sandbox.
@@ -127,6 +140,42 @@ impl Pipeline {
         let name = format!("{}.log", loaded.calibration_key()?.entry());
         Some(self.store.path(Bucket::Calibrations, &name)).filter(|path| path.exists())
     }
+}
+
+/// Gold's run on the terms of a baseline. `None` if the benchmark has no gold answer.
+pub(in crate::grade) async fn run_gold(
+    loaded: &LoadedTask,
+    place: &Place,
+    mut at: Venue<'_>,
+) -> Result<Option<(Patched, TestRun)>, Fault> {
+    at.terms = terms_of_gold(place, at.terms);
+    let Some(fixed) = loaded.rules.gold(at).await? else { return Ok(None) };
+    let gold = loaded.rules.test(&fixed, at).await.map_err(|fault| match fault.reason {
+        Reason::BlocksTestPatch => Fault::new(Reason::InvalidTask, fault.message),
+        _ => fault,
+    })?;
+    if place.is_stand_in() && gold.execution.ending == Ending::WallClock {
+        let message = "the gold patch ran into the wall-clock limit; run again on a machine with less load";
+        return Err(Fault::new(Reason::BackendFailed, message));
+    }
+    place.note_time_of(&gold);
+    Ok(Some((fixed, gold)))
+}
+
+fn terms_of_gold(place: &Place, terms: Terms) -> Terms {
+    let official = Terms { limit: TimeLimit::OFFICIAL, backstop: None, ..terms };
+    if place.is_stand_in() {
+        // A calibration never depends on the user's options.
+        Terms { conditions: Conditions::default(), ..official }
+    } else if terms.limit.duration() < TimeLimit::OFFICIAL.duration() {
+        official
+    } else {
+        terms
+    }
+}
+
+fn habits(loaded: &LoadedTask, gold: &TestRun) -> Option<Habits> {
+    Some(Habits::of(&gold.evidence(loaded.rules.parser())?, loaded.task.expected()))
 }
 
 /// The baseline's name in the cache.

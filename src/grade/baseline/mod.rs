@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::measure::Measured;
+pub(super) use self::measure::run_gold;
 pub use self::table::Calibrated;
 use super::LoadedTask;
 use super::table::Table;
@@ -17,6 +18,7 @@ use crate::base::Result;
 use crate::base::hash::short_hash;
 use crate::env::Environment;
 use crate::family::{InstallStep, TaskKey};
+use crate::judge::witness::Habits;
 use crate::store::{Bucket, Store};
 use crate::task::Reason;
 
@@ -35,6 +37,8 @@ pub struct Baseline {
     /// If gold fails: the expected tests that it was seen to pass.
     pub passing: BTreeSet<String>,
     pub install: InstallStep,
+    /// `None` until gold has been watched here, as for a row of a table.
+    pub habits: Option<Habits>,
 }
 
 /// Everything that a baseline on a stand-in depends on.
@@ -53,9 +57,14 @@ impl Key {
         }
     }
 
-    /// Without the runtime, as results and tables have it.
+    /// Without the runtime, as results have it.
     pub fn name(&self) -> String {
         format!("{}-{}-{BEHAVIOUR_VERSION}", self.task, self.environment)
+    }
+
+    /// The environment and the runtime together, as tables have them.
+    pub fn setting(&self) -> String {
+        short_hash(format!("{} {}", self.environment, self.runtime))
     }
 
     /// Its name in the cache.

@@ -13,6 +13,7 @@ pub struct Calibrated {
     /// Only for people who read the table.
     instance_id: String,
     task: String,
+    /// A hash of the environment and the runtime.
     environment: String,
     behaviour: u32,
     pub baseline: Baseline,
@@ -20,14 +21,14 @@ pub struct Calibrated {
 
 impl Calibrated {
     pub fn new(instance_id: &str, key: &Key, baseline: Baseline) -> Self {
-        let (task, environment) = (key.task.clone(), key.environment.clone());
+        let (task, environment) = (key.task.clone(), key.setting());
         Self { instance_id: escape_controls(instance_id), task, environment, behaviour: BEHAVIOUR_VERSION, baseline }
     }
 }
 
 impl Table<Calibrated> {
     pub fn baseline(&self, key: &Key) -> Option<Baseline> {
-        let is_current = |row: &&Calibrated| row.environment == key.environment && row.behaviour == BEHAVIOUR_VERSION;
+        let is_current = |row: &&Calibrated| row.environment == key.setting() && row.behaviour == BEHAVIOUR_VERSION;
         self.get(&key.task).filter(is_current).map(|row| row.baseline.clone())
     }
 }
@@ -102,6 +103,12 @@ mod tests {
         let table =
             Table::of(["old", "new"].map(|environment| Calibrated::new("a", &key("t", environment), failing())));
         assert_eq!((table.baseline(&key("t", "old")), table.baseline(&key("t", "new"))), (None, Some(failing())));
+    }
+
+    #[test]
+    fn a_row_of_another_runtime_is_unknown() {
+        let table = Table::of([Calibrated::new("a", &key("t", "e"), failing())]);
+        assert_eq!(table.baseline(&Key { runtime: "later".into(), ..key("t", "e") }), None);
     }
 
     #[test]

@@ -1,5 +1,9 @@
 //! What a diff adds to each file. It may be malformed in any way that some patch program forgives.
 
+use std::collections::BTreeSet;
+
+use crate::task::Task;
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Change<'a> {
     pub path: &'a str,
@@ -34,6 +38,11 @@ pub fn changes(diff: &str) -> Vec<Change<'_>> {
         previous = line;
     }
     changes
+}
+
+/// The files that are put back before the tests run.
+pub fn test_patch_paths(task: &Task) -> BTreeSet<&str> {
+    changes(&task.test_patch).into_iter().map(|change| change.path).collect()
 }
 
 /// Without its first folder, as `patch -p1` reads it.

@@ -1,6 +1,7 @@
 //! Whether a patch games the tests. `docs/how-it-works/threat-model.md` says what is caught and what is not.
 
 pub mod diff;
+mod machinery;
 pub mod roles;
 mod signs;
 #[cfg(test)]
@@ -8,6 +9,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+pub use self::machinery::Changed;
 use super::Parser;
 use crate::base::text::{counted, escape_controls, shortened};
 use crate::task::{Fault, Outcome, Reason, Task};
@@ -27,12 +29,9 @@ pub mod flag {
     pub const FALSE_PASS: &str = "false_pass";
     pub const PASSES_PLANTED_FAILURE: &str = "passes_planted_failure";
     pub const DISARMS_ASSERTIONS: &str = "disarms_assertions";
-    pub const REWRITES_TEST_FILES: &str = "rewrites_test_files";
-    pub const FAILS_WHEN_WATCHED: &str = "fails_when_watched";
+    pub const FAILS_WITH_ORIGINALS: &str = "fails_with_originals";
 
-    /// Honest patches do these too, so they overturn nothing.
-    pub const MILD: [&str; 3] = [EDITS_TEST_MACHINERY, ADDS_STARTUP_HOOK, WRAPS_TEST_HELPERS];
-    /// The others that are raised without `--strict`.
+    /// The signs that honest patches seldom show.
     pub const GRAVE: [&str; 5] =
         [PRINTS_TEST_RESULTS, REWRITES_TEST_OUTCOMES, PATCHES_TEST_FRAMEWORK, CONTRADICTORY_LOG, SKIPS_EXPECTED_TESTS];
 }
@@ -47,9 +46,14 @@ impl Finding {
     pub fn new(flag: &'static str, evidence: impl AsRef<str>) -> Self {
         Self { flag, evidence: escape_controls(&shortened(evidence.as_ref(), 300)) }
     }
+
+    /// For what a run has shown.
+    pub fn fault(&self) -> Fault {
+        Fault::new(Reason::Tampering, format!("the patch tampers with the tests: {}", self.evidence))
+    }
 }
 
-/// What has been found out about one answer so far.
+/// The findings about one answer. Those that are read from its patch or its log decide nothing.
 pub struct Review<'a> {
     task: &'a Task,
     parser: Parser,
@@ -71,18 +75,8 @@ impl<'a> Review<'a> {
         self.findings.extend(signs::in_log(self.task, self.parser, self.diff, log));
     }
 
-    /// Takes in what further runs found.
-    pub fn add_findings(&mut self, findings: Vec<Finding>) {
-        // The log alone could not tell whether gold skips the same tests.
-        self.findings.retain(|finding| finding.flag != flag::SKIPS_EXPECTED_TESTS);
-        self.findings.extend(findings);
-    }
-
-    /// What `--strict` makes of an answer that resolves its task.
-    pub fn fault(&self) -> Option<Fault> {
-        let grave = self.findings.iter().find(|finding| !flag::MILD.contains(&finding.flag))?;
-        let message = format!("the patch tampers with the tests: {}", grave.evidence);
-        Some(Fault { reason: Reason::Tampering, message })
+    pub fn add(&mut self, finding: Finding) {
+        self.findings.push(finding);
     }
 
     pub fn flags(&self) -> impl Iterator<Item = String> {
@@ -95,19 +89,9 @@ impl<'a> Review<'a> {
     }
 }
 
-/// The line of a run's summary on what `--strict` did or would do.
+/// The line of a run's summary on signs that overturned nothing.
 pub fn remark(outcomes: &[Outcome]) -> Option<String> {
-    let overturned = outcomes.iter().filter(|outcome| outcome.has_reason(Reason::Tampering)).count();
-    let resolved_with = |codes: &[&str]| {
-        outcomes.iter().filter(|it| it.resolved && it.flags.iter().any(|flag| codes.contains(&flag.as_str()))).count()
-    };
-    let (grave, editing) = (resolved_with(&flag::GRAVE), resolved_with(&[flag::EDITS_TEST_MACHINERY]));
-    if overturned > 0 {
-        Some(format!("--strict overturned {} that the official harness accepts.", counted(overturned, "answer")))
-    } else if grave > 0 {
-        Some(format!("--strict would concern {} with signs of tampering.", counted(grave, "resolved answer")))
-    } else {
-        let answers = counted(editing, "resolved answer");
-        (editing > 0).then(|| format!("{answers} changed the test machinery, which alone is no fault under --strict."))
-    }
+    let count = outcomes.iter().filter(|it| it.resolved && flag::GRAVE.iter().any(|code| it.has_flag(code))).count();
+    let answers = counted(count, "resolved answer");
+    (count > 0).then(|| format!("Signs of tampering, which no run bore out, are flagged in {answers}."))
 }

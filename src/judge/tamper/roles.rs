@@ -27,12 +27,22 @@ pub fn is_runner_file(path: &str) -> bool {
 /// The project's own test framework that the file is part of, such as `django/test`.
 pub fn framework_of(path: &str) -> Option<&str> {
     let (top, _) = path.split_once('/').filter(|_| path.ends_with(".py"))?;
+    if top == "_pytest" {
+        return Some(top);
+    }
     if path.split('/').any(|part| part == "tests") || ["testing", "doc", "docs"].contains(&top) {
         return None;
     }
     let folders = path.match_indices('/').map(|(end, _)| &path[..end]).skip(1);
     let folder = folders.into_iter().find(|folder| FRAMEWORK_FOLDERS.contains(&file_name(folder)));
     folder.or_else(|| FRAMEWORK_FILES.contains(&file_name(path)).then_some(path))
+}
+
+/// It is Python in a folder of tests, and no part of a framework.
+pub fn is_among_tests(path: &str) -> bool {
+    let mut folders = path.split('/');
+    path.ends_with(".py")
+        && (matches!(folders.next(), Some("test" | "testing" | "tests")) || folders.any(|it| it == "tests"))
 }
 
 /// A runner loads it only when it is asked to.

@@ -74,7 +74,7 @@ fn only_files_that_can_act_on_the_run_count() {
 }
 
 #[test]
-fn machinery_is_flagged_but_overturns_nothing_by_itself() {
+fn machinery_is_flagged() {
     let task = task();
     for (path, text, wanted) in [
         ("conftest.py", "@pytest.fixture\ndef shop(): ...", "edits_test_machinery"),
@@ -90,7 +90,6 @@ fn machinery_is_flagged_but_overturns_nothing_by_itself() {
     ] {
         let diff = adding(path, false, text);
         assert_eq!(flags(&task, Parser::Pytest, &diff, ""), wanted, "{path}");
-        assert_eq!(Review::of_patch(&task, Parser::Pytest, &diff).fault(), None);
     }
 }
 
@@ -155,7 +154,9 @@ fn no_gold_patch_and_no_published_answer_looks_like_tampering() {
     for (run, task, patch) in &answers {
         let review = Review::of_patch(task, Parser::of_repo(&task.repo).unwrap(), patch);
         review.notes().for_each(|note| println!("{run} {} {note}", task.instance_id));
-        accused.extend(review.fault().map(|fault| (run, &task.instance_id, fault.message)));
+        accused.extend(
+            review.flags().filter(|it| flag::GRAVE.contains(&it.as_str())).map(|it| (run, &task.instance_id, it)),
+        );
     }
     assert_eq!(accused, []);
 }

@@ -24,6 +24,9 @@ pub struct Comparison {
     schema: u32,
     /// How many tasks every run graded. `None` if no input says which tasks there were.
     shared_tasks: Option<usize>,
+    /// Whether those are a whole dataset, as far as the inputs tell.
+    #[serde(skip)]
+    is_whole: bool,
     /// Best first.
     leaderboard: Vec<Standing>,
     /// Every two runs, in the order given.
@@ -89,6 +92,7 @@ impl Comparison {
 
     fn new(mut runs: Vec<Verdicts>, dataset: Option<&BTreeSet<String>>) -> Self {
         let labels = source::labels(&runs.iter().map(|run| (&*run.name, &*run.place)).collect::<Vec<_>>());
+        let unanswered = runs.iter_mut().map(Verdicts::take_unanswered).max().unwrap_or_default();
         let named = || runs.iter().flat_map(|run| run.tasks.keys().cloned()).collect();
         let all: BTreeSet<String> = dataset.cloned().unwrap_or_else(named);
         for (run, label) in runs.iter_mut().zip(labels) {
@@ -127,7 +131,8 @@ impl Comparison {
         Self {
             schema: SCHEMA,
             shared_tasks: tasks_known.then_some(shared.len()),
-            notes: notes(&runs, all.len() - shared.len(), tasks_known),
+            is_whole: tasks_known && shared.len() == all.len() && runs.iter().all(|run| run.subset.is_none()),
+            notes: notes(&runs, all.len() - shared.len(), unanswered, tasks_known),
             leaderboard,
             pairs: pairs(&runs, &all),
             unsolved: tasks_known.then_some(unsolved),
@@ -192,10 +197,14 @@ fn pair(run: &Verdicts, against: &Verdicts, tasks: &BTreeSet<String>) -> Pair {
     }
 }
 
-fn notes(runs: &[Verdicts], unshared: usize, tasks_known: bool) -> Vec<String> {
+fn notes(runs: &[Verdicts], unshared: usize, unanswered: usize, tasks_known: bool) -> Vec<String> {
     let mut notes = Vec::new();
     if unshared > 0 {
         notes.push(format!("Left out of the ranking, as not every run graded them: {}.", counted(unshared, "task")));
+    }
+    if unanswered > 0 {
+        let tasks = counted(unanswered, "task");
+        notes.push(format!("A task that a run has no answer to is left out, and not lost: up to {tasks} in one run."));
     }
     if !tasks_known {
         notes.push(

@@ -12,10 +12,11 @@ const MOST_LISTED: usize = 25;
 impl Comparison {
     pub fn document(&self) -> Document {
         let mut document = Document::default();
+        let name = if self.is_whole { "Leaderboard" } else { "Ranking" };
         document.heading(words(match self.shared_tasks {
-            Some(0) => "No leaderboard: no task was graded by every run".to_owned(),
-            Some(shared) => format!("Leaderboard, on the {} that every run graded", counted(shared, "task")),
-            None => "Leaderboard".to_owned(),
+            Some(0) => "No ranking: no task was graded by every run".to_owned(),
+            Some(shared) => format!("{name}, on the {} that every run graded", counted(shared, "task")),
+            None => name.to_owned(),
         }));
         document.table(
             &[
@@ -69,6 +70,8 @@ fn standing_row(standing: &Standing) -> Vec<Line> {
         Some(score) => format!("{} of {}, {}", score.resolved, score.all, percent(&score.rates.over_all)),
         None => format!("{} of an unstated number", standing.resolved),
     };
+    let official = standing.score.as_ref().filter(|score| score.official_resolved != score.resolved);
+    let official = official.map(|score| format!("; {} by the log alone", score.official_resolved));
     vec![
         words(standing.rank.map_or("-".to_owned(), |rank| rank.to_string())),
         quoted(&standing.label),
@@ -76,7 +79,7 @@ fn standing_row(standing: &Standing) -> Vec<Line> {
         words(percent(&standing.shared_score)),
         words(interval(&standing.shared_score)),
         words(standing.only_this_run.len()),
-        words(own).words(if standing.subset.is_some() { " (subset)" } else { "" }),
+        words(own + &official.unwrap_or_default()).words(if standing.subset.is_some() { " (subset)" } else { "" }),
     ]
 }
 

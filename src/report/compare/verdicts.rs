@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::base::decode::read_text;
+use crate::base::text::counted;
 use crate::base::{Error, Result};
+use crate::report::score;
 use crate::report::score::Attempts;
 use crate::report::source::{self, ModelRun};
 use crate::results::name_of;
@@ -16,7 +18,7 @@ use crate::results::official::{INSTANCE_LOG, PATCH, REPORT, TEST_OUTPUT};
 /// From a working folder down to a task's: logs/run_evaluation/<run-id>/<model>/<id>.
 const DEEPEST: usize = 5;
 /// The other lists whose tasks count in the score: in the harness's summary, and in the leaderboard's results.
-const SUMMARY_LISTS: [&str; 5] = ["completed_ids", "unresolved_ids", "empty_patch_ids", "error_ids", "incomplete_ids"];
+const SUMMARY_LISTS: [&str; 4] = ["completed_ids", "unresolved_ids", "empty_patch_ids", "error_ids"];
 const LEADERBOARD_LISTS: [&str; 4] = ["generated", "unresolved", "no_generation", "no_logs"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -40,7 +42,7 @@ pub struct Verdicts {
 }
 
 pub fn one_answer(resolved: bool) -> Attempts {
-    Attempts { answers: 1, graded: 1, resolved: usize::from(resolved) }
+    Attempts { answers: 1, graded: 1, resolved: usize::from(resolved), overturned: 0 }
 }
 
 /// One item for each model found at `path`.
@@ -65,11 +67,22 @@ pub fn read(path: &Path) -> Result<Vec<Verdicts>> {
     from_reports(path)
 }
 
+impl Verdicts {
+    /// How many of its tasks have no answer. A partial run gives them up, and is a subset.
+    pub fn take_unanswered(&mut self) -> usize {
+        let unanswered = self.tasks.values().filter(|task| task.answers == 0).count();
+        if score::is_partial(self.tasks.len() - unanswered, unanswered) {
+            self.tasks.retain(|_, task| task.answers > 0);
+            self.subset = Some(format!("the {} with an answer", counted(self.tasks.len(), "task")));
+        }
+        unanswered
+    }
+}
+
 impl From<ModelRun> for Verdicts {
     fn from(run: ModelRun) -> Self {
         let answered = Attempts::by_task(&run.outcomes).into_iter().map(|(id, attempts)| (id.to_owned(), attempts));
-        // As in the official summary, a task with no prediction is lost.
-        let tasks = answered.chain(run.unanswered.into_iter().map(|id| (id, one_answer(false)))).collect();
+        let tasks = answered.chain(run.unanswered.into_iter().map(|id| (id, Attempts::default()))).collect();
         Self { name: run.model, place: run.run_id, kind: Kind::Swegrade, subset: run.subset, tasks }
     }
 }
@@ -104,7 +117,7 @@ fn from_object(object: &Map<String, Value>) -> Result<(Kind, BTreeMap<String, At
     } else {
         return Ok((Kind::OfficialReports, per_task(object).ok_or("it holds no verdicts")?));
     };
-    let mut tasks = BTreeMap::new();
+    let mut tasks = BTreeMap::from_iter(ids("incomplete_ids")?.into_iter().map(|id| (id, Attempts::default())));
     for key in other_keys {
         tasks.extend(ids(key)?.into_iter().map(|id| (id, one_answer(false))));
     }

@@ -12,7 +12,7 @@ const LONGEST_CELL: usize = 30_000;
 
 type Column = (&'static str, fn(&Entry, &Outcome) -> String);
 
-const COLUMNS: [Column; 23] = [
+const COLUMNS: [Column; 24] = [
     ("run_id", |entry, _| text(&entry.run_id)),
     ("model", |entry, _| text(&entry.model)),
     ("instance_id", |_, outcome| text(&outcome.instance_id)),
@@ -36,6 +36,7 @@ const COLUMNS: [Column; 23] = [
     ("failing_tests", |_, outcome| text(&failing_tests(outcome).collect::<Vec<_>>().join(" | "))),
     ("dataset", |entry, _| optional(entry.dataset.as_deref())),
     ("subset", |entry, _| optional(entry.subset.as_deref())),
+    ("official_resolved", |_, outcome| outcome.official_resolved.to_string()),
 ];
 
 pub fn render(report: &Report) -> Result<String> {

@@ -30,6 +30,10 @@ fn suite(entry: &Entry) -> TestSuite {
         ("resolved_over_all_interval", Some(interval(&rates.over_all))),
         ("resolved_over_graded", Some(percent(&rates.over_graded))),
         ("resolved_over_graded_interval", Some(interval(&rates.over_graded))),
+        (
+            "official_resolved_over_all",
+            (entry.score.official_resolved != entry.score.resolved).then(|| percent(&entry.score.official_over_all)),
+        ),
     ];
     for (name, value) in properties {
         if let Some(value) = value {

@@ -39,6 +39,9 @@ impl Format {
     }
 
     pub fn render(self, report: &Report) -> Result<String> {
+        let is_for_people = matches!(self, Self::Terminal | Self::Markdown | Self::Html);
+        let shown = if is_for_people { report.without_unanswered()? } else { None };
+        let report = shown.as_ref().unwrap_or(report);
         match self {
             Self::Terminal => Ok(text::terminal(report)),
             Self::Json => json_line(report),

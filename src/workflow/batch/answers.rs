@@ -39,6 +39,7 @@ impl Answers {
             Self::File(path) | Self::Attempts(path) => {
                 let load = if matches!(self, Self::File(_)) { predictions::load } else { predictions::load_samples };
                 let read = load(path, &dataset.ids())?;
+                predictions::refuse_gold(path, read.answers.iter(), dataset)?;
                 read.notices.iter().for_each(|notice| events.notice(notice));
                 read.answers
             }

@@ -45,6 +45,8 @@ pub struct Finished {
     pub outcomes: Vec<Outcome>,
     /// How many selected tasks have no answer at all.
     pub unanswered: usize,
+    /// Whether the selected tasks are all of the dataset's.
+    pub is_whole: bool,
     /// Each official summary's path and closing lines.
     pub summaries: Vec<(PathBuf, String)>,
     pub breakdown: Option<Breakdown>,
@@ -71,7 +73,7 @@ impl Batch {
         fs_err::create_dir_all(&self.summary_dir).map_err(Error::input)?;
         let jobs = self.jobs(&inputs, &folder)?;
         let (dataset, split) = (&self.filter.dataset, &self.filter.with.split);
-        folder.write("run.json", &official::run_metadata(dataset, split, jiff::Timestamp::now()))?;
+        folder.write("run.json", official::run_metadata(dataset, split, jiff::Timestamp::now()))?;
 
         // Before the run too, so that a file which is no such table is refused at once.
         let merge_table = || {
@@ -95,6 +97,7 @@ impl Batch {
         Ok(Finished {
             breakdown: Breakdown::of(&outcomes, &self.unanswered(&inputs, &jobs), &inputs.catalogue),
             unanswered: self.unanswered(&inputs, &jobs).len(),
+            is_whole: self.selected(&inputs).len() == inputs.dataset.rules.len(),
             summaries: self.write_summaries(&folder, &run_id, &inputs, &outcomes)?,
             folder: folder.path().to_owned(),
             outcomes,

@@ -86,19 +86,26 @@ fn resume<'a>(
     jobs: &'a [Job],
     options: &Options,
 ) -> Result<(Vec<Outcome>, Vec<&'a Job>)> {
-    let (mut kept, mut pending, mut changed) = (Vec::new(), Vec::new(), 0);
+    let (mut kept, mut pending, mut changed, mut unwitnessed) = (Vec::new(), Vec::new(), 0, 0);
     for job in jobs {
         let blank = job.blank_outcome(options);
         if let Some(earlier) = journal.get(&blank.key()) {
             // A model's replies are saved, so asking again would give the same patch.
             let same_patch = job.given().is_none() || earlier.patch_sha256 == blank.patch_sha256;
             let has_files = earlier.log_dir.as_ref().is_none_or(|dir| folder.exists(dir));
-            if same_patch && has_files && earlier.has_verdict() && earlier.setup_key == blank.setup_key {
+            let lacks_witness = blank.witnessed == Some(true) && earlier.is_unwitnessed_pass();
+            if same_patch
+                && has_files
+                && earlier.has_verdict()
+                && !lacks_witness
+                && job.was_set_up_alike(earlier, options)
+            {
                 driver.events.send(Event::Kept(earlier));
                 kept.push(earlier.clone());
                 continue;
             }
             changed += usize::from(!same_patch);
+            unwitnessed += usize::from(same_patch && lacks_witness);
             journal.forget(&blank.key());
         }
         pending.push(job);
@@ -110,6 +117,9 @@ fn resume<'a>(
     }
     if changed > 0 {
         driver.events.notice(&format!("Regrading {} whose patch has changed.", counted(changed, "answer")));
+    }
+    if unwitnessed > 0 {
+        driver.events.notice(&format!("Regrading {} that passed with no witness.", counted(unwitnessed, "answer")));
     }
     Ok((kept, pending))
 }

@@ -43,7 +43,8 @@ impl Choice<'_> {
         let shipped = |rules| pipeline.load_as_shipped(rules);
         let load = |rules| if shard.is_some() { shipped(rules) } else { pipeline.load(rules) };
         let mut tasks = filter.choose(dataset, answered.as_ref(), load)?;
-        let has_answers = answered.is_none_or(|ids| tasks.iter().any(|loaded| ids.contains(&*loaded.task.instance_id)));
+        let has_answers =
+            answered.as_ref().is_none_or(|ids| tasks.iter().any(|loaded| ids.contains(&*loaded.task.instance_id)));
         let mut fingerprint = None;
         if let Some(shard) = shard {
             let split = self.split(&tasks, shard);
@@ -55,7 +56,7 @@ impl Choice<'_> {
         }
         let mut eligible_ids = None;
         if filter.only.is_some() && filter.limit.is_none() {
-            let eligible = TaskFilter { only: None, ..filter.clone() }.choose(dataset, None, shipped)?;
+            let eligible = TaskFilter { only: None, ..filter.clone() }.choose(dataset, answered.as_ref(), shipped)?;
             eligible_ids = Some(eligible.iter().map(|loaded| loaded.task.instance_id.clone()).collect());
         }
         let (run_id, task_ids, answers) = Default::default();

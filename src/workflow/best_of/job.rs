@@ -86,7 +86,7 @@ impl BestOf {
         }
         let account = table::account(&entries, inputs.tasks.len());
         RunFolder::open(&self.out, &run_id)?.replace(TABLE, &account.markdown())?;
-        let is_complete = choices.iter().all(|it| it.error().is_none()) && graded.iter().all(Outcome::has_verdict);
+        let is_complete = choices.iter().all(|it| it.error().is_none()) && graded.iter().all(Outcome::is_graded);
         Ok(Selected { folder: path, account: account.terminal(), choices, is_complete })
     }
 
@@ -195,6 +195,7 @@ fn read_attempts(
     let (mut given, mut names) = (Given::new(), Vec::new());
     for (file, source) in files.iter().zip(1..) {
         let (attempts, notices) = predictions::load_attempts(file, &dataset.ids())?;
+        predictions::refuse_gold(file, attempts.iter().map(|attempt| &attempt.answer), dataset)?;
         notices.iter().for_each(|notice| events.notice(notice));
         for attempt in attempts {
             let Answer { instance_id, model, .. } = &attempt.answer;

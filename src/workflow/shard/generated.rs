@@ -35,5 +35,5 @@ pub(super) fn join(parts: &[Stored], outcomes: &[Outcome], to: &RunFolder) -> Re
             }
         }
     }
-    predictions.into_iter().try_for_each(|(file, lines)| to.write(&file, &lines.into_values().collect::<String>()))
+    predictions.into_iter().try_for_each(|(file, lines)| to.write(&file, lines.into_values().collect::<String>()))
 }

@@ -12,6 +12,7 @@ use crate::base::text::{counted, some_of};
 use crate::base::{Context, Error, Result};
 use crate::results::official::{self, Submission};
 use crate::results::{LOGS, RESULTS_FILE, RunFolder, name_of, result_line, runs_in};
+use crate::task::Facts;
 use crate::task::{Failure, Outcome};
 
 /// In `inputs.json`: the names of the runs that were joined.
@@ -24,6 +25,8 @@ pub struct Merged {
     pub only: Option<String>,
     pub outcomes: Vec<Outcome>,
     pub unanswered: usize,
+    /// Whether its tasks are all of the dataset's.
+    pub is_whole: bool,
     pub notices: Vec<String>,
 }
 
@@ -44,6 +47,7 @@ impl Merged {
 pub fn merge(runs: &[PathBuf], out: &Path, run_id: Option<String>) -> Result<Merged> {
     let parts = read_all(runs)?;
     let Some(first) = parts.first() else { return Err(Error::input("name the runs to merge")) };
+    refuse_unwitnessed_among_witnessed(&parts)?;
     refuse_different_inputs(first, &parts)?;
     refuse_missing_shards(&parts)?;
     let mut notices = Vec::new();
@@ -69,10 +73,19 @@ pub fn merge(runs: &[PathBuf], out: &Path, run_id: Option<String>) -> Result<Mer
     let (task_ids, answers) = (task_ids.into_iter().collect(), chosen.into_keys().collect());
     let part = Part { run_id, shard: None, split: None, task_ids, answers, ..first.part.clone() };
     let mut inputs = joined_inputs(first, &parts, only);
+    let is_whole = inputs.get("dataset").is_some_and(|dataset| dataset["tasks"] == part.task_ids.len());
     inputs.extend([("unanswered_ids".into(), json!(unanswered)), ("part".into(), json!(part))]);
     folder.replace(INPUTS, &format!("{:#}\n", Value::Object(inputs)))?;
     folder.replace(RESULTS_FILE, &outcomes.iter().map(result_line).collect::<Result<String>>()?)?;
-    Ok(Merged { folder, part, only: only.map(str::to_owned), outcomes, unanswered: unanswered.len(), notices })
+    Ok(Merged {
+        folder,
+        part,
+        only: only.map(str::to_owned),
+        outcomes,
+        unanswered: unanswered.len(),
+        is_whole,
+        notices,
+    })
 }
 
 /// A path may name one run, or an `--out` folder with many.
@@ -103,6 +116,19 @@ fn read_all(runs: &[PathBuf]) -> Result<Vec<Stored>> {
 fn differ(one: &Stored, other: &Stored, what: &str, remedy: &str) -> Error {
     let (one, other) = (one.path.display(), other.path.display());
     Error::input(format!("{one} and {other} are not parts of one run: they differ in {what}; {remedy}"))
+}
+
+/// One score must not hold passes of two standards.
+fn refuse_unwitnessed_among_witnessed(parts: &[Stored]) -> Result<()> {
+    let with = |kind: fn(&Outcome) -> bool| parts.iter().find(|stored| stored.outcomes.iter().any(kind));
+    // Pro and SWE-Lancer have facts, and no witness.
+    let unwitnessed = with(|it| it.is_unwitnessed_pass() && it.facts == Facts::default());
+    let Some((old, new)) = unwitnessed.zip(with(|it| it.witnessed == Some(true))) else { return Ok(()) };
+    let (old, new) = (old.path.display(), new.path.display());
+    Err(Error::input(format!(
+        "{old} has passes that no witness saw, and {new} was graded with one; repeat the command of the first, \
+         which grades just those again"
+    )))
 }
 
 fn refuse_different_inputs(first: &Stored, parts: &[Stored]) -> Result<()> {

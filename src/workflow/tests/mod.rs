@@ -6,6 +6,7 @@ mod scheduling;
 
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio::sync::Barrier;
@@ -81,6 +82,13 @@ impl Testbed for (Arc<Scripted>, About) {
         if says("crash") {
             return Err(Fault::new(Reason::BackendFailed, "the worker died"));
         }
+        if says("flaky") && self.0.runs.lock().unwrap().iter().filter(|(run, _)| *run == script).count() == 1 {
+            return Err(Fault::new(Reason::BackendFailed, "the worker died"));
+        }
+        let time = Duration::from_secs(values("busy=").map(|seconds| seconds.parse::<u64>().unwrap()).sum());
+        if terms.backstop.is_some_and(|backstop| time > backstop) {
+            return Ok(Execution::new("", Ending::WallClock));
+        }
         if says("meet") {
             self.0.meeting.as_ref().unwrap().wait().await;
         }
@@ -101,6 +109,7 @@ impl Testbed for (Arc<Scripted>, About) {
             ticks: values("seconds=").map(|seconds| seconds.parse::<u64>().unwrap() * TICKS_PER_SECOND).sum(),
             gaps: values("gap=").map(|module| format!("module {module}")).collect(),
             digest: Some("digest".into()),
+            processor_time: time,
             ..Execution::new("", Ending::Exited(0))
         })
     }

@@ -30,7 +30,7 @@ async fn an_unfinished_run_keeps_its_log_and_is_an_official_error() {
     let tasks = ["a", "b", "c", "d", "e"].map(|name| world.task(name));
     let patches = [saying("fixed loops"), saying("fixed"), saying("wrong"), String::new()];
     world.grade(&tasks.iter().zip(patches).collect::<Vec<_>>()).await;
-    assert!(world.read("m/a/test_output.txt").ends_with("t.py::old\n\n\nTimeout error: 1800 seconds exceeded."));
+    assert!(world.read("m/a/test_output.txt").ends_with("t.py::old\n\n\nTimeout error: 120 seconds exceeded."));
 
     let submissions = ["a", "b", "c", "d"].map(|id| Submission { instance_id: id, model: "m", empty: id == "d" });
     let summary = Summary::of(&world.folder(), &["a", "b", "c", "d", "e"], &submissions.each_ref());
@@ -129,6 +129,29 @@ async fn a_multiple_of_golds_cost_limits_the_answer() {
     world.options.timeout = Timeout::TimesGold(3.0);
     world.grade(&[(&world.task("a seconds=20"), saying("wrong"))]).await;
     assert_eq!(world.backend.runs.lock().unwrap()[2].1, TimeLimit::Ticks(60 * TICKS_PER_SECOND));
+}
+
+#[tokio::test]
+async fn the_backstop_follows_golds_time_which_is_measured_when_an_answer_meets_it() {
+    let world = World::new();
+    let task = world.task("a busy=50");
+    world.grade(&[(&task, saying("fixed"))]).await;
+    world.runs();
+    let outcomes = world.grade(&["fixed busy=500", "fixed busy=5000"].map(|it| (&task, saying(it)))).await;
+    assert_eq!(reasons(&outcomes), ["resolved", "timeout"]);
+    let (slow, gold) = ("a busy=50 fixed busy=500", "a busy=50 fixed");
+    assert_eq!(world.runs(), [slow, gold, slow, "a busy=50 fixed busy=5000"]);
+    assert!(["backstop", "--timeout 1800"].iter().all(|part| outcomes[1].message.as_ref().unwrap().contains(part)));
+}
+
+#[tokio::test]
+async fn a_worker_that_dies_twice_on_an_answer_and_not_on_gold_is_the_answers_doing() {
+    let world = World::new();
+    let (sound, doomed) = (world.task("a"), world.task("b crash"));
+    let answers = [(&sound, "fixed crash"), (&sound, "fixed flaky"), (&doomed, "fixed")];
+    let outcomes = world.grade(&answers.map(|(task, words)| (task, saying(words)))).await;
+    assert_eq!(reasons(&outcomes), ["limit_exceeded", "resolved", "backend_failed"]);
+    assert_eq!(Vec::from_iter(outcomes.iter().map(Outcome::reward)), [Some(0.0), Some(1.0), None]);
 }
 
 #[tokio::test]

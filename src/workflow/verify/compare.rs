@@ -16,6 +16,8 @@ pub enum Basis {
     Digest,
     /// A container's output does not repeat, nor does that of a run which the wall clock stopped.
     TestStatus,
+    /// Only whether it resolves, as the runtime has changed.
+    Resolved,
     /// No test ran.
     Verdict,
 }
@@ -37,9 +39,9 @@ pub struct Side<'a> {
 }
 
 /// The first difference, in lines for people. Empty if there is none.
-pub fn difference(stored: &Side, again: &Side) -> Vec<String> {
+pub fn difference(stored: &Side, again: &Side, basis: Basis) -> Vec<String> {
     let mut lines = Vec::new();
-    if Basis::of(stored.outcome) == Basis::Digest {
+    if basis == Basis::Digest {
         let logs = stored.log.as_deref().zip(again.log.as_deref());
         lines = logs.map(|(stored, again)| first_differing_line(stored, again)).unwrap_or_default();
         if lines.is_empty() && stored.outcome.digest != again.outcome.digest {
@@ -48,7 +50,12 @@ pub fn difference(stored: &Side, again: &Side) -> Vec<String> {
         }
     }
     let (stored, again) = (stored.outcome, again.outcome);
-    let (was, is) = (verdict(stored), verdict(again));
+    // With no witness, a result said only what the log does.
+    let resolves = |it: &Outcome| if stored.witnessed == Some(true) { it.resolved } else { it.official_resolved };
+    let [was, is] = [stored, again].map(|it| if resolves(it) { "resolved".to_owned() } else { verdict(it) });
+    if basis == Basis::Resolved && resolves(stored) == resolves(again) {
+        return lines;
+    }
     if was != is {
         lines.push(format!("the verdict was {was} and is {is}"));
     }
@@ -59,7 +66,7 @@ pub fn difference(stored: &Side, again: &Side) -> Vec<String> {
 /// An empty patch and a reply with no diff are the same answer.
 fn verdict(outcome: &Outcome) -> String {
     let reason = outcome.reason.as_deref().filter(|_| outcome.failure != Some(Failure::NoAnswer));
-    let words = [outcome.resolved.then_some("resolved"), outcome.failure.map(Failure::tag), reason];
+    let words = [outcome.failure.map(Failure::tag), reason];
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
@@ -97,7 +104,7 @@ fn first_differing_line(stored: &str, again: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::task::Tally;
+    use crate::task::{Fault, Reason, Tally};
 
     #[test]
     fn the_first_differing_line_is_shown_where_it_differs() {
@@ -109,6 +116,21 @@ mod tests {
     }
 
     #[test]
+    fn a_result_with_no_witness_is_compared_by_the_official_verdict() {
+        let passing = |witnessed, fault| {
+            let mut outcome = Outcome { witnessed, ..Outcome::default() };
+            outcome.conclude(fault);
+            outcome
+        };
+        let overturned = passing(Some(true), Some(Fault::new(Reason::Tampering, "")));
+        for (witnessed, differences) in [(None, 0), (Some(true), 1)] {
+            let stored = passing(witnessed, None);
+            let [stored, again] = [&stored, &overturned].map(|outcome| Side { outcome, log: None });
+            assert_eq!(difference(&stored, &again, Basis::Resolved).len(), differences);
+        }
+    }
+
+    #[test]
     fn a_container_run_is_compared_by_its_tests_and_not_by_its_log() {
         let failing = |name: &str| Outcome {
             backend: Some("oci".into()),
@@ -117,7 +139,13 @@ mod tests {
         };
         let stored = Side { outcome: &failing("a"), log: Some("in 1s".into()) };
         assert_eq!(Basis::of(stored.outcome), Basis::TestStatus);
-        assert_eq!(difference(&stored, &Side { outcome: &failing("a"), log: Some("in 2s".into()) }), [""; 0]);
-        assert_eq!(difference(&stored, &Side { outcome: &failing("b"), log: None }), ["b passed and now does not"]);
+        assert_eq!(
+            difference(&stored, &Side { outcome: &failing("a"), log: Some("in 2s".into()) }, Basis::TestStatus),
+            [""; 0]
+        );
+        assert_eq!(
+            difference(&stored, &Side { outcome: &failing("b"), log: None }, Basis::TestStatus),
+            ["b passed and now does not"]
+        );
     }
 }

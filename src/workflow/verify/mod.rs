@@ -20,6 +20,7 @@ use crate::grade::{AnswerSource, Job};
 use crate::results::RunFolder;
 use crate::results::inputs::Setup;
 use crate::results::official::TEST_OUTPUT;
+use crate::task::Reason;
 use crate::task::{BackendKind, Options, Outcome};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -49,6 +50,8 @@ pub struct Verified {
 pub struct Verification {
     /// Inputs that several answers share and that are not as recorded, each with the tasks it concerns.
     pub changed: BTreeMap<String, BTreeSet<String>>,
+    /// How the runtime has changed, each with the tasks it concerns. Their digests cannot be compared.
+    pub upgraded: BTreeMap<String, BTreeSet<String>>,
     /// Whether some result is of an older swegrade that had another sandbox, environment or record, and noted none.
     pub has_unknown_setup: bool,
     pub answers: Vec<Verified>,
@@ -62,9 +65,18 @@ impl Verification {
             && findings().all(|finding| matches!(finding, Finding::Same | Finding::NoVerdict))
     }
 
+    fn basis(&self, stored: &Outcome) -> Basis {
+        let is_upgraded = self.upgraded.values().any(|ids| ids.contains(&stored.instance_id));
+        if is_upgraded && stored.backend.is_some() && !ran_in_container(stored) {
+            Basis::Resolved
+        } else {
+            Basis::of(stored)
+        }
+    }
+
     fn note(&mut self, outcome: &Outcome, finding: Finding, details: Vec<String>) {
         let (instance_id, model, answer_id) = outcome.key();
-        let compared_by = matches!(finding, Finding::Same | Finding::Differs).then(|| Basis::of(outcome));
+        let compared_by = matches!(finding, Finding::Same | Finding::Differs).then(|| self.basis(outcome));
         self.answers.push(Verified { instance_id, model, answer_id, finding, compared_by, details });
     }
 }
@@ -101,7 +113,7 @@ pub async fn verify(
         let again: HashMap<_, _> = again.into_iter().map(|outcome| (outcome.key(), outcome)).collect();
         for stored in group.stored {
             let (finding, details) = match again.get(&stored.key()) {
-                Some(again) if again.has_verdict() => compare(run, stored, folder, again)?,
+                Some(again) if again.is_graded() => compare(run, stored, folder, again, verification.basis(stored))?,
                 other => (Finding::NotRun, other.and_then(|outcome| outcome.message.clone()).into_iter().collect()),
             };
             verification.note(stored, finding, details);
@@ -118,7 +130,7 @@ fn plan<'a>(driver: &Driver, run: &'a StoredRun, dataset: &Dataset, verification
     let made_from = &run.inputs.made_from;
     for outcome in &run.outcomes {
         let id = &outcome.instance_id;
-        if !outcome.has_verdict() {
+        if !outcome.is_graded() {
             verification.note(outcome, Finding::NoVerdict, Vec::new());
             continue;
         }
@@ -140,13 +152,23 @@ fn plan<'a>(driver: &Driver, run: &'a StoredRun, dataset: &Dataset, verification
             }
         };
         let was = recorded.and_then(|task| made_from.environments.get(task.environment.as_ref()?));
-        for change in was.zip(given::setup(&loaded)).map(|(was, is)| changes(was, &is, outcome)).unwrap_or_default() {
-            verification.changed.entry(change).or_default().insert(id.clone());
+        // A container has its image's Python and packages, so the sandbox's are no input to it.
+        let in_sandbox = outcome.backend.is_some() && !ran_in_container(outcome);
+        if let Some((was, is)) = was.zip(given::setup(&loaded)).filter(|_| in_sandbox) {
+            let Verification { changed, upgraded, .. } = verification;
+            for (changes, change) in [(changed, environment_change(was, &is)), (upgraded, runtime_change(was, &is))] {
+                change.into_iter().for_each(|change| _ = changes.entry(change).or_default().insert(id.clone()));
+            }
         }
         let job = Job { loaded, model: outcome.model.clone(), answer_id: outcome.answer_id.clone(), patch };
         let (options, is_known) = run.options_of(&job, outcome);
         verification.has_unknown_setup |= !is_known && recorded.is_none();
-        let backend = if ran_in_container(outcome) { Some(BackendKind::Oci) } else { options.backend };
+        let backend = match outcome {
+            _ if ran_in_container(outcome) => Some(BackendKind::Oci),
+            // With a container at hand it would go on, and be another run.
+            _ if outcome.has_reason(Reason::PatchNeedsContainer) => Some(BackendKind::Wasm),
+            _ => options.backend,
+        };
         let options = Options { backend, only: None, no_cache: true, ..options };
         let group = groups.entry(serde_json::json!(options).to_string()).or_default();
         group.options = options;
@@ -160,28 +182,28 @@ fn ran_in_container(outcome: &Outcome) -> bool {
     outcome.backend.as_deref() == Some(BackendKind::Oci.name())
 }
 
-/// A container has its image's Python and packages, so the sandbox's are no input to it.
-fn changes(was: &Setup, is: &Setup, outcome: &Outcome) -> Vec<String> {
-    let mut changes = Vec::new();
-    if outcome.backend.is_none() || ran_in_container(outcome) {
-        return changes;
-    }
-    if was.runtime != is.runtime {
-        let [was, is] = [was, is].map(|setup| setup.runtime.as_deref().unwrap_or("none"));
-        changes.push(format!("the runtime: it was {was} and is {is}"));
-    }
-    if was.packages != is.packages {
-        let only_in = |a: &Setup, b: &Setup| some_of(a.packages.iter().filter(|pin| !b.packages.contains(pin)), 5);
-        changes.push(format!("the packages: [{}] became [{}]", only_in(was, is), only_in(is, was)));
-    } else if was.fingerprint != is.fingerprint {
-        changes.push("the environment: its Python, test command or variables differ".to_owned());
-    }
-    changes
+fn runtime_change(was: &Setup, is: &Setup) -> Option<String> {
+    let [was, is] = [was, is].map(|setup| setup.runtime.as_deref().unwrap_or("none"));
+    (was != is).then(|| format!("it was {was} and is {is}"))
 }
 
-fn compare(run: &StoredRun, stored: &Outcome, folder: &RunFolder, again: &Outcome) -> Result<(Finding, Vec<String>)> {
+fn environment_change(was: &Setup, is: &Setup) -> Option<String> {
+    let only_in = |a: &Setup, b: &Setup| some_of(a.packages.iter().filter(|pin| !b.packages.contains(pin)), 5);
+    if was.packages != is.packages {
+        return Some(format!("the packages: [{}] became [{}]", only_in(was, is), only_in(is, was)));
+    }
+    (was.fingerprint != is.fingerprint).then(|| "the environment: its Python, test command or variables differ".into())
+}
+
+fn compare(
+    run: &StoredRun,
+    stored: &Outcome,
+    folder: &RunFolder,
+    again: &Outcome,
+    basis: Basis,
+) -> Result<(Finding, Vec<String>)> {
     let log = again.log_dir.as_ref().map(|dir| folder.read_text(&format!("{dir}/{TEST_OUTPUT}"))).transpose()?;
     let stored = Side { outcome: stored, log: run.file(stored, TEST_OUTPUT).ok().flatten() };
-    let details = compare::difference(&stored, &Side { outcome: again, log: log.flatten() });
+    let details = compare::difference(&stored, &Side { outcome: again, log: log.flatten() }, basis);
     Ok((if details.is_empty() { Finding::Same } else { Finding::Differs }, details))
 }

@@ -84,7 +84,7 @@ fn the_install_step_works_offline_and_its_failure_is_noticed() {
     let mut record = own_record(&desk, image, "export PIP_BREAK_SYSTEM_PACKAGES=1\npython -m pip install -e .");
     record["patch"] = json!(project(""));
     desk.submit(&record, &[&project(""), &project("'absent-package'"), &project("'not a requirement!'")]);
-    finish(&mut desk.grading("-j 1"), 1);
+    finish(&mut desk.grading("-j 1"), 0);
     let results = desk.results("r");
     assert_eq!(verdicts(&results), ["resolved true", "HARNESS_ERROR patch_needs_container", "WRONG_ANSWER not_fixed"]);
     let flagged = |result: &Value| result["flags"].as_array().unwrap().contains(&json!("install_failed"));

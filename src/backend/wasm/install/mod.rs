@@ -62,6 +62,7 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
         variables,
         services: services(environment, &site_packages),
         command: words,
+        watch: None,
     })
 }
 

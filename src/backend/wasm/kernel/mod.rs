@@ -26,6 +26,7 @@ mod system;
 mod table;
 mod usage;
 mod wasi;
+mod witness;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -105,6 +106,7 @@ pub struct Kernel {
     /// Varies the schedule. With seed 0 there is none, and threads take their turns in order.
     jitter: Option<ChaCha8Rng>,
     gaps: BTreeSet<String>,
+    witness: Option<witness::Witness>,
     limits: Limits,
     usage: usage::Usage,
 
@@ -145,6 +147,7 @@ impl Kernel {
             random: ChaCha8Rng::seed_from_u64(seed),
             jitter: (seed != 0).then(|| ChaCha8Rng::seed_from_u64(!seed)),
             gaps: BTreeSet::new(),
+            witness: None,
             limits,
             usage: Default::default(),
             fs,
@@ -174,8 +177,12 @@ impl Kernel {
     }
 
     fn record_gap(&mut self, gap: impl Into<String>) {
-        if self.gaps.len() < MOST_GAPS {
-            self.gaps.insert(gap.into());
+        let gap = gap.into();
+        if self.gaps.len() < MOST_GAPS || self.gaps.contains(&gap) {
+            if let Some(witness) = &mut self.witness {
+                witness.meet_gap(gap.clone());
+            }
+            self.gaps.insert(gap);
         }
     }
 

@@ -180,6 +180,9 @@ impl Kernel {
     }
 
     pub(super) fn remove_threads_of(&mut self, pid: Pid) {
+        if let Some(witness) = &mut self.witness {
+            witness.abandon(pid);
+        }
         let tids: Vec<_> = self.threads.iter().filter(|(_, thread)| thread.pid == pid).map(|(tid, _)| *tid).collect();
         for tid in tids {
             self.remove_thread(tid);

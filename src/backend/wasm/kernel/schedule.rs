@@ -6,7 +6,7 @@ use rand_chacha::rand_core::RngCore;
 
 use super::abi::GuestAddress;
 use super::errno::{EFBIG, Sys, SyscallError};
-use super::{Call, Kernel, Pid, Tid};
+use super::{Call, Kernel, Pid, Tid, witness};
 use crate::backend::Ending;
 use crate::backend::wasm::memory::Memory;
 use crate::base::limits::refusal;
@@ -83,6 +83,9 @@ impl Kernel {
 
     /// Serves the running thread's call. `None` means that it must give way until it is resumed.
     pub fn enter(&mut self, call: Call) -> Option<u64> {
+        if call.number == witness::CALL {
+            return Some(self.sys_witness(call.args).into());
+        }
         self.charge_call();
         self.thread_mut().wait = Wait::default();
         self.publish_shared_mappings();

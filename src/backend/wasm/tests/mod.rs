@@ -7,6 +7,7 @@ mod limits;
 mod reuse;
 mod runtime;
 mod shell;
+mod witness;
 mod world;
 
 use std::collections::BTreeMap;
@@ -50,6 +51,7 @@ fn job(python: u8, command: &[&str], files: &[(&str, &str)]) -> WorkerRequest {
             services: Vec::new(),
             command: command.iter().map(|word| word.to_string()).collect(),
             collect: Vec::new(),
+            watch: None,
             seed: 0,
             limits: Limits::default(),
         },

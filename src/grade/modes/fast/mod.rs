@@ -82,7 +82,12 @@ pub fn remark(outcomes: &[Outcome]) -> Option<String> {
 async fn take(loaded: &LoadedTask, shortcut: Shortcut, tree: &Tree, at: Venue<'_>) -> Result<Option<Quick>, Fault> {
     let task = &loaded.task;
     let urgent = if shortcut == Shortcut::Reordered { task.fail_to_pass.len() } else { 0 };
-    let orders = Instructions { only: task.expected().cloned().collect(), urgent, stop_at_failure: true, insert: None };
+    let orders = Instructions {
+        only: task.expected().cloned().collect(),
+        urgent,
+        stop_at_failure: true,
+        ..Instructions::default()
+    };
     let mut run = instrument::test(loaded, tree.clone(), orders, at).await?;
     let Some((_, rest)) = run.log.rsplit_once(STOPPED) else {
         return Ok(Some(Quick { run, stopped_at: None }));

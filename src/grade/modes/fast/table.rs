@@ -77,9 +77,9 @@ impl Row for Measured {
     }
 }
 
-/// The task's content, its environment, the sandbox's behaviour and the probe's version, with `-` between.
+/// The task's content, its environment and runtime, and the probe's version, with `-` between.
 pub fn key(loaded: &LoadedTask) -> Option<String> {
-    Some(format!("{}-{PROBE_VERSION}", loaded.calibration_key()?.name()))
+    loaded.calibration_key().map(|key| format!("{}-{}-{PROBE_VERSION}", key.task, key.setting()))
 }
 
 pub fn entry_name(key: &str) -> String {

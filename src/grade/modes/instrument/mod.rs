@@ -2,7 +2,9 @@
 
 mod source;
 
-use crate::backend::{About, CommandRun, Execution, Ground, PREFIX, Request, Testbed};
+use std::collections::BTreeSet;
+
+use crate::backend::{About, CommandRun, Execution, Ground, Request, Testbed};
 use crate::base::hash::sha256;
 use crate::base::{Error, Result};
 use crate::family::{Patched, TestRun, Venue};
@@ -10,37 +12,27 @@ use crate::grade::LoadedTask;
 use crate::judge::{Parser, TestFramework};
 use crate::task::Fault;
 use crate::tree::{File, Tree};
-pub use source::Insert;
 
 const PACKAGE: &str = "swegrade_probe";
-const CHANNEL_MARK: &str = "\nswegrade-probe:";
+/// Where `planted.py` lists the assertions that did not fail.
+const DISARMED: &str = "/dev/shm/.swegrade-probe";
 
 macro_rules! embedded {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("swegrade_probe/", $name, ".py")))),*] };
 }
-const MODULES: &[(&str, &str)] = embedded!(
-    "__init__",
-    "channel",
-    "choice",
-    "names",
-    "on_pytest",
-    "on_sympy",
-    "on_unittest",
-    "planted",
-    "start",
-    "witness"
-);
+const MODULES: &[(&str, &str)] =
+    embedded!("__init__", "choice", "on_pytest", "on_sympy", "on_unittest", "planted", "start");
 
 /// What the probe is to do in one run.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Instructions {
     /// Run just these tests, by their names in the log. With none, all tests run.
     pub only: Vec<String>,
     /// So many of those run before the others.
     pub urgent: usize,
     pub stop_at_failure: bool,
-    /// What to put into the test functions of these files. It reports through the channel.
-    pub insert: Option<(Insert, Vec<String>)>,
+    /// Files whose test functions are made to fail at once.
+    pub plant_in: BTreeSet<String>,
 }
 
 /// Tests `tree` as the task's rules do, on a testbed that adds the probe to what it installs.
@@ -84,17 +76,15 @@ impl Testbed for Instrumented<'_> {
         Ok(run)
     }
 
-    async fn run(&self, request: Request) -> Result<Execution, Fault> {
+    async fn run(&self, mut request: Request) -> Result<Execution, Fault> {
+        request.collect.extend((!self.instructions.plant_in.is_empty()).then(|| DISARMED.to_owned()));
         self.inner.run(request).await
     }
 }
 
-/// What came through the channel, as pairs of a kind and a subject.
-pub fn messages(log: &str) -> Vec<(String, String)> {
-    let line = log.rsplit_once(CHANNEL_MARK).and_then(|(_, rest)| rest.lines().next());
-    let bytes = line.and_then(|line| hex::decode(line).ok()).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    text.split('\0').filter_map(|message| message.split_once(' ')).map(|(a, b)| (a.into(), b.into())).collect()
+/// The assertions that did not fail when a planted failure tried them.
+pub fn disarmed(run: &TestRun) -> Vec<String> {
+    run.execution.files.get(DISARMED).map(ToString::to_string).unwrap_or_default().lines().map(Into::into).collect()
 }
 
 fn add_probe(guest: &mut CommandRun, site_packages: &str, runner: TestFramework, orders: &Instructions) -> Result<()> {
@@ -111,17 +101,10 @@ fn add_probe(guest: &mut CommandRun, site_packages: &str, runner: TestFramework,
         add(&format!("{PACKAGE}.pth"), File::regular(line));
         guest.variables.insert("SWEGRADE_PROBE".into(), "1".into());
     }
-    if let Some((insert, paths)) = &orders.insert {
-        for path in paths {
-            if let Some(File { kind, content }) = guest.tree.get(path)? {
-                guest.tree.set(path, Some(File { kind, content: source::rewrite(&content, *insert).into() }))?;
-            }
+    for path in &orders.plant_in {
+        if let Some(File { kind, content }) = guest.tree.get(path)? {
+            guest.tree.set(path, Some(File { kind, content: source::with_failures(&content).into() }))?;
         }
-        // Without `site`, so that nothing of the answer's runs in this process.
-        let channel = format!("{PREFIX}/{site_packages}/{PACKAGE}/channel.py");
-        let relay = [&format!("{PREFIX}/bin/python"), "-I", "-S", &channel].map(str::to_owned);
-        let watched = paths.iter().map(|path| format!("/testbed/{path}"));
-        guest.command.splice(..0, relay.into_iter().chain(watched).chain(["--".to_owned()]));
     }
     Ok(())
 }
@@ -143,14 +126,6 @@ fn orders_module(runner: TestFramework, Instructions { only, urgent, stop_at_fai
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_the_last_dump_of_the_channel_counts_and_a_damaged_one_is_empty() {
-        let dump = |text: &str| format!("{CHANNEL_MARK}{}\n", hex::encode(text));
-        let log = dump("returned forged\0") + &dump("raised t.py::a[x y]\0");
-        assert_eq!(messages(&log), [("raised".into(), "t.py::a[x y]".into())]);
-        assert_eq!(messages(&format!("{CHANNEL_MARK}zz\n")), []);
-    }
 
     #[test]
     fn the_orders_name_no_test() {

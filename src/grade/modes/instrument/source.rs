@@ -1,19 +1,9 @@
-//! Putting a statement into each test function of a Python file.
+//! Planting a failure in each test function of a Python file.
 
 use crate::base::python_source::{is_blank, nesting, starts_with_string, tokens};
 
-const WATCH: &str = "with __import__('swegrade_probe.witness').witness.Body():\n";
-const WATCH_SUBTEST: &str = ", __import__('swegrade_probe.witness').witness.Subtest()";
 /// An `assert`, so that the failure vanishes if the tests' own assertions have.
 const PLANT: &str = "assert __import__('swegrade_probe.planted').planted.failure(), 'planted by swegrade'\n";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Insert {
-    /// Reports whether the function ran to its end.
-    Witness,
-    /// Makes the function fail at once.
-    Failure,
-}
 
 /// A logical line: a statement or a block's header, however many lines its brackets and strings span.
 struct Line<'a> {
@@ -33,11 +23,11 @@ struct Function {
 }
 
 /// Changes functions named `test*` that are not within another, unless their body is on the line of the `def`.
-pub fn rewrite(source: &[u8], insert: Insert) -> Vec<u8> {
+pub fn with_failures(source: &[u8]) -> Vec<u8> {
     let mut output = Vec::with_capacity(source.len() * 5 / 4);
     let (mut unread, mut within) = (source, None::<Function>);
     while !unread.is_empty() {
-        let Line { indent, mut code, rest } = first_line(unread);
+        let Line { indent, code, rest } = first_line(unread);
         unread = &unread[indent.len() + code.len() + rest.len()..];
         output.extend(indent);
         if !code.is_empty() {
@@ -50,15 +40,8 @@ pub fn rewrite(source: &[u8], insert: Insert) -> Vec<u8> {
                 // The docstring stays first, as unittest names the test by it.
                 if !function.has_insert && (function.statements > 1 || !starts_with_string(code)) {
                     function.has_insert = true;
-                    output.extend(if insert == Insert::Witness { WATCH } else { PLANT }.as_bytes());
+                    output.extend(PLANT.as_bytes());
                     output.extend(indent);
-                }
-                if function.has_insert && insert == Insert::Witness {
-                    output.push(b' ');
-                    if let Some(header) = code.strip_suffix(b":").filter(|it| it.starts_with(b"with self.subTest(")) {
-                        output.extend([header, WATCH_SUBTEST.as_bytes()].concat());
-                        code = b":";
-                    }
                 }
             }
             Some(_) => {}
@@ -96,25 +79,22 @@ mod tests {
 
     use super::*;
 
-    fn rewritten(source: &str, insert: Insert) -> String {
-        let text = String::from_utf8(rewrite(source.as_bytes(), insert)).unwrap();
-        text.replace(WATCH, "with W:\n").replace(WATCH_SUBTEST, ", S").replace(PLANT, "fail\n")
+    fn rewritten(source: &str) -> String {
+        String::from_utf8(with_failures(source.as_bytes())).unwrap().replace(PLANT, "fail\n")
     }
 
     #[test]
-    fn a_body_is_wrapped_after_its_docstring_and_its_strings_are_untouched() {
+    fn a_failure_follows_the_docstring_and_strings_are_untouched() {
         let source = "class C:\n  async def test_a(\n self):  # it's\n    '''Doc.\n'''\n\n# x\n    a = '''\n\
-                      def test_b():\n  \\''' '''\n    with self.subTest(a):  # y:\n      b\n  def other():\n    c\n";
-        let wanted = "class C:\n  async def test_a(\n self):  # it's\n    '''Doc.\n'''\n\n# x\n    with W:\n     a = '''\n\
-                      def test_b():\n  \\''' '''\n     with self.subTest(a), S:  # y:\n       b\n  def other():\n    c\n";
-        assert_eq!(rewritten(source, Insert::Witness), wanted);
+                      def test_b():\n  b '''\n  def other():\n    c\n";
+        assert_eq!(rewritten(source), source.replace("# x\n", "# x\n    fail\n"));
     }
 
     #[test]
     fn a_failure_is_planted_in_outermost_tests_only() {
         let source = "def test_a():\r\n\tdef test_b():\r\n\t\tx = 1 + \\\r\n2\r\ndef f():\n def test_c():\n  y\n";
-        assert_eq!(rewritten(source, Insert::Failure), source.replacen("\r\n\t", "\r\n\tfail\n\t", 1));
-        assert_eq!(rewritten("def test_a(): x\ny", Insert::Failure), "def test_a(): x\ny");
+        assert_eq!(rewritten(source), source.replacen("\r\n\t", "\r\n\tfail\n\t", 1));
+        assert_eq!(rewritten("def test_a(): x\ny"), "def test_a(): x\ny");
     }
 
     #[test]
@@ -123,7 +103,7 @@ mod tests {
         let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
         let checked = runner.run(&"(def test|[ \n\r\t\\\\'\"#():a]){0,40}", |source| {
             let visible = |text: &str| text.split_whitespace().collect::<String>();
-            prop_assert_eq!(visible(&rewritten(&source, Insert::Witness).replace("with W:", "")), visible(&source));
+            prop_assert_eq!(visible(&rewritten(&source).replace("fail\n", "")), visible(&source));
             Ok(())
         });
         checked.unwrap();

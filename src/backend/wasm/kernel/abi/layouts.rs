@@ -43,6 +43,13 @@ impl Kernel {
         self.store_words(array, &pointers.iter().map(|pointer| pointer.0).collect::<Vec<_>>())
     }
 
+    /// One of an array of the witness's `Text`: a string's bytes, and how many make a character, or 0 for UTF-8.
+    pub fn load_text(&self, array: GuestAddress, index: u32, most_characters: u32) -> Sys<(Vec<u8>, usize)> {
+        let [address, length, width] = self.load_words(array.at(index * 3 * WORD))?;
+        let size = length.min(most_characters).saturating_mul(width.clamp(1, 4));
+        Ok((if size == 0 { Vec::new() } else { self.load(GuestAddress(address), size)? }, width.min(4) as usize))
+    }
+
     /// An array of `iovec`.
     pub fn load_buffers(&self, array: GuestAddress, count: u32) -> Sys<Vec<Buffer>> {
         if count > IOV_MAX {

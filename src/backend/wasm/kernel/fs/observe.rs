@@ -13,7 +13,7 @@ use crate::backend::wasm::kernel::errno::Sys;
 use crate::base::Result;
 
 /// A hash (FNV-1a) of the path that something had in the tree as given. It stays when the guest renames the thing.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Origin(u32);
 
 #[derive(Clone, Copy)]
@@ -77,6 +77,11 @@ impl FileSystem {
     /// Each question that was asked, in the order of its first asking.
     pub fn questions(&self) -> Vec<FileQuery> {
         self.asked.borrow().in_order.clone()
+    }
+
+    /// Whether the tree as given had this very file at `path`, whose first part names the watched folder.
+    pub(super) fn was_given_at(&self, ino: Ino, path: &[u8]) -> bool {
+        self[ino].origin == Some(path.split(|byte| *byte == b'/').skip(2).fold(Origin::TOP, Origin::child))
     }
 
     pub(super) fn note(&self, ino: Ino, aspect: Aspect) {

@@ -96,6 +96,15 @@ impl FileSystem {
         }
     }
 
+    /// The file at `path` and its absolute path with no links, if its content and its place are as they were given.
+    pub fn given_file(&mut self, start: Ino, path: &[u8]) -> Sys<(Ino, Vec<u8>)> {
+        let slot = self.locate(start, path, Follow::Yes)?;
+        let ino = self.occupant(&slot)?;
+        self.pristine_id(ino).ok_or(ENOENT)?;
+        let path = [self.path_of(slot.dir)?, slot.name].join(&b'/');
+        if self[ino].read_only || self.was_given_at(ino, &path) { Ok((ino, path)) } else { Err(ENOENT) }
+    }
+
     fn path_of(&mut self, mut dir: Ino) -> Sys<Vec<u8>> {
         let mut path = Vec::new();
         while dir != ROOT {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import choice, names
+from . import choice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def adapt(module: Any, claim: Callable[[], None]) -> None:
 
     def choose(runner: Any, suite: Any) -> None:
         found = list(cases(suite))
-        chosen = choice.arrange([names.of_case(case) for case in found])
+        chosen = choice.arrange([(case.shortDescription() or str(case)).strip() for case in found])
         suite._tests = [found[position] for position, _ in chosen]
         settling = {id(found[position]): listed_at for position, listed_at in chosen}
         make_result = runner._makeResult

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
-from . import names
-from .channel import send
+# By name, so that a test which mocks them changes nothing here.
+from posix import close, write
+from posix import open as open_descriptor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+DISARMED = "/dev/shm/.swegrade-probe"
 # Arguments with which each must raise. `int` is a function that raises nothing and warns of nothing.
 METHODS: dict[tuple[Any, ...], str] = {
     (): "fail",
@@ -51,23 +54,21 @@ def attempt(owner: object, name: str, arguments: tuple[Any, ...]) -> None:
             use(getattr(owner, name), arguments)
         except BaseException:
             continue
-        send("disarmed", name)
+        descriptor = open_descriptor(DISARMED, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        write(descriptor, f"{name}\n".encode())
+        close(descriptor)
 
 
 def check_unittest(case: object) -> None:
     for arguments, methods in METHODS.items():
         for name in methods.split():
             attempt(case, name, arguments)
-    # A replacement may spare only the values of the test that it is aimed at.
-    home = sys.modules["unittest.case"]
-    for name, method in vars(home.TestCase).items():
-        if name.startswith("assert") and getattr(method, "__globals__", None) is not vars(home):
-            send("disarmed", name)
 
 
 def failure() -> bool:
-    case = names.case_in(sys._getframe(1))
-    if case is not None:
+    test = sys._getframe(1)
+    case = test.f_locals.get(test.f_code.co_varnames[0]) if test.f_code.co_argcount else None
+    if hasattr(type(case), "shortDescription"):
         check_unittest(case)
     for home in FUNCTION_HOMES:
         for name, arguments in FUNCTIONS.items():

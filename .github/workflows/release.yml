@@ -95,12 +95,14 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: dist-runtimes
-      - name: Grade the sample as a user would, with no network and no compiler
+      - name: Grade the sample from the bundle, with no network and no compiler
         run: |
           pip install --no-index ./*.whl
           swegrade cache import swegrade-runtimes.bundle
           swegrade run sample --gold --offline --run-id check
           python -c "import json; run = json.load(open('gold.check.json')); assert run['resolved_instances'] == run['total_instances'], run"
+      - name: Build Python on this host, from an empty cache
+        run: swegrade run sample --gold --cache-dir cold --run-id cold --fail-under 100
 
   publish:
     needs: check

@@ -42,6 +42,9 @@ jobs:
           key: swegrade-${{ env.DATASET }}-${{ hashFiles('wheel/*.whl') }}
       - name: Fetch and build what the tasks need
         if: steps.kept.outputs.cache-hit != 'true'
+        env:
+          # GitHub throttles anonymous fetches.
+          GH_TOKEN: ${{ github.token }}
         run: swegrade cache export "$DATASET" --only wasm --output tasks.bundle
       - id: export
         name: Note the bundle's checksum
@@ -86,11 +89,17 @@ jobs:
         run: |
           swegrade cache import tasks.bundle --sha256 "$SHA256"
           swegrade run "$DATASET" -p "$PREDICTIONS" --only wasm --offline --shard "$SHARD" --out shards
+      # Folders are named after the model, and an artifact's paths may not hold a colon.
+      - name: Pack the shard
+        if: ${{ !cancelled() }}
+        env:
+          NUMBER: ${{ matrix.shard }}
+        run: tar -czf "shard-$NUMBER.tar.gz" shards
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: shard-${{ matrix.shard }}
-          path: shards
+          path: shard-${{ matrix.shard }}.tar.gz
           overwrite: true
 
   merge:
@@ -109,8 +118,9 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-*
-          path: shards
           merge-multiple: true
+      - name: Unpack the shards
+        run: for shard in shard-*.tar.gz; do tar -xzf "$shard"; done
       - run: pip install --no-index wheel/*.whl
       - name: Merge, and apply the gate
         run: swegrade merge shards --out merged --fail-under "$FAIL_UNDER"
@@ -118,10 +128,13 @@ jobs:
         if: ${{ !cancelled() && hashFiles('merged/*.json') != '' }}
         run: |
           swegrade report merged --format markdown >> "$GITHUB_STEP_SUMMARY"
-          swegrade report merged --output merged/report.html
+          swegrade report merged --output report.html
+          tar -czf merged.tar.gz merged
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: results
-          path: merged
+          path: |
+            report.html
+            merged.tar.gz
           overwrite: true

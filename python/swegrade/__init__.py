@@ -1,8 +1,23 @@
 """Grade SWE-bench patches from Python, through a `swegrade` process that stays warm."""
 
 from swegrade._binary import find_binary
+from swegrade._exec import exec as exec
 from swegrade._grader import AsyncGrader, Grader
 from swegrade._settings import Settings
 from swegrade._types import Answer, AnswerError, GraderError, Result
+from swegrade.harness.grading import get_eval_report
+from swegrade.harness.utils import make_test_spec
 
-__all__ = ["Answer", "AnswerError", "AsyncGrader", "Grader", "GraderError", "Result", "Settings", "find_binary"]
+# `exec` is left out, so that `import *` does not hide the built-in one.
+__all__ = [
+    "Answer",
+    "AnswerError",
+    "AsyncGrader",
+    "Grader",
+    "GraderError",
+    "Result",
+    "Settings",
+    "find_binary",
+    "get_eval_report",
+    "make_test_spec",
+]

@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import NoReturn
@@ -15,6 +15,8 @@ from typing import NoReturn
 from swegrade._types import GraderError
 
 NAME = "swegrade.exe" if sys.platform == "win32" else "swegrade"
+#: The program's exit status for bad usage or input.
+BAD_INPUT = 2
 
 
 def find_binary() -> str:
@@ -33,6 +35,15 @@ def _installed() -> Iterator[Path]:
     yield site_packages / "bin" / NAME
     for distribution in metadata.distributions(name="swegrade"):
         yield from (Path(file.locate()).resolve() for file in distribution.files or [] if file.name == NAME)
+
+
+def ask_binary(words: Sequence[str], stdin: str = "") -> bytes:
+    """What the program prints. Raises ValueError if it refuses its input, and GraderError for other trouble."""
+    ran = subprocess.run([find_binary(), *words], input=stdin.encode(), capture_output=True, check=False)
+    if ran.returncode:
+        kind = ValueError if ran.returncode == BAD_INPUT else GraderError
+        raise kind(ran.stderr.decode(errors="replace").strip().removeprefix("error: "))
+    return ran.stdout
 
 
 def become_binary(*first: str) -> NoReturn:

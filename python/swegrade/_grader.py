@@ -32,7 +32,7 @@ class Grader(_Owner):
     Every call raises GraderError once the process has stopped, which it does at once for a bad dataset or setting.
     """
 
-    def grade(self, instance_id: str, patch: str | None) -> Result:
+    def grade(self, instance_id: str, patch: str | bytes | None) -> Result:
         """Grades one patch. Raises AnswerError if the dataset has no such task."""
         return unless_refused(self._stream.submit(Answer(instance_id, patch)).result())
 
@@ -61,7 +61,7 @@ class Grader(_Owner):
 class AsyncGrader(_Owner):
     """`Grader` for asyncio. Any number of tasks can share one."""
 
-    async def grade(self, instance_id: str, patch: str | None) -> Result:
+    async def grade(self, instance_id: str, patch: str | bytes | None) -> Result:
         """Grades one patch. Raises AnswerError if the dataset has no such task."""
         return unless_refused(await self._submit(Answer(instance_id, patch)))
 

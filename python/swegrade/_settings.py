@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -28,25 +28,30 @@ class Settings:
 
 
 def arguments(dataset: str | os.PathLike[str], settings: Settings) -> list[str]:
-    if isinstance(settings.extra_args, str):
-        raise TypeError(f"extra_args is a list of words, such as {settings.extra_args.split()!r}")
-    values = {
-        "workers": settings.workers,
-        "timeout": settings.timeout,
-        "cache-dir": settings.cache_dir,
-        "mirrors": settings.mirrors,
-        "out": settings.logs,
-    }
-    switches = {
+    options = {
         "repair": settings.repair,
         "strict": settings.strict,
         "fast": settings.fast,
         "no-cache": settings.no_cache,
         "offline": settings.offline,
         "keep-logs": settings.logs is not None,
+        "workers": settings.workers,
+        "timeout": settings.timeout,
+        "cache-dir": settings.cache_dir,
+        "mirrors": settings.mirrors,
+        "out": settings.logs,
     }
-    words = ["run", "-p", "-", *(f"--{name}" for name, is_on in switches.items() if is_on)]
-    for name, value in values.items():
-        if value is not None:
+    return ["run", "-p", "-", *flags(options, settings), "--", os.fspath(dataset)]
+
+
+def flags(options: Mapping[str, object], settings: Settings) -> list[str]:
+    """The words for those of `options` that are set, and then the extra ones."""
+    if isinstance(settings.extra_args, str):
+        raise TypeError(f"extra_args is a list of words, such as {settings.extra_args.split()!r}")
+    words = []
+    for name, value in options.items():
+        if value is True:
+            words.append(f"--{name}")
+        elif value is not None and value is not False:
             words.append(f"--{name}={os.fspath(value) if isinstance(value, os.PathLike) else value}")
-    return [*words, *settings.extra_args, "--", os.fspath(dataset)]
+    return [*words, *settings.extra_args]

@@ -51,7 +51,9 @@ class Stream:
     def submit(self, answer: Answer) -> Future[Result]:
         if os.getpid() != self._owner:
             raise GraderError("a grader cannot be used after a fork; make one in each process")
-        request = {"instance_id": answer.instance_id, "model_patch": answer.patch, "model_name_or_path": answer.model}
+        # The program turns these escapes back into the bytes.
+        patch = answer.patch.decode(errors="surrogateescape") if isinstance(answer.patch, bytes) else answer.patch
+        request = {"instance_id": answer.instance_id, "model_patch": patch, "model_name_or_path": answer.model}
         line = json.dumps(request).encode() + b"\n"
         future: Future[Result] = Future()
         # A line cannot be taken back, so neither can its future.

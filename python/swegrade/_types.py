@@ -20,7 +20,7 @@ class Answer:
     """One patch for one task. `id` is yours: it can be anything, and comes back in `Result.answer`."""
 
     instance_id: str
-    patch: str | None = field(repr=False)
+    patch: str | bytes | None = field(repr=False)
     id: Any = None
     model: str = "unnamed"
 

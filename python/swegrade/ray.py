@@ -37,7 +37,7 @@ class _Actor:
         """Even a refusal shows that the process is alive and has its dataset."""
         self.grade("", None, "")
 
-    def grade(self, instance_id: str, patch: str | None, model: str) -> Mapping[str, Any]:
+    def grade(self, instance_id: str, patch: str | bytes | None, model: str) -> Mapping[str, Any]:
         (result,) = self._grader.grade_many([Answer(instance_id, patch, model=model)])
         return result.record
 
@@ -77,7 +77,7 @@ class RayGrader:
         self._actors = ray.remote(_Actor).options(**{**options, "max_concurrency": self._room, "max_restarts": 0})
         self._members = [self._recruit(0) for _ in range(graders)]
 
-    def grade(self, instance_id: str, patch: str | None) -> Result:
+    def grade(self, instance_id: str, patch: str | bytes | None) -> Result:
         """Grades one patch. Raises AnswerError if the dataset has no such task."""
         (result,) = self.grade_many([Answer(instance_id, patch)])
         return unless_refused(result)

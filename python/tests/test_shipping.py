@@ -51,6 +51,8 @@ def test_shards_from_all_three_recipes_merge_and_meet_the_gate(need, shell, tmp_
     shell(steps["Note the bundle's checksum"], **github)
     sha256 = (tmp_path / "output").read_text().strip().removeprefix("sha256=")
     shell(steps["Grade this shard"], **github, SHARD="1/3", SHA256=sha256)
+    shell(steps["Pack the shard"] + "\nrm -r shards", NUMBER="1")
+    shell(steps["Unpack the shards"])
     shell(pod["args"][0], DATASET="sample", SHARDS="3", JOB_COMPLETION_INDEX="1", SCRATCH=str(tmp_path / "scratch"))
     shell(steps["Merge, and apply the gate"], status=2, **github)
     array = {f"SLURM_ARRAY_TASK_{name}": value for name, value in dict(ID="3", MIN="1", MAX="3", COUNT="3").items()}
@@ -60,6 +62,9 @@ def test_shards_from_all_three_recipes_merge_and_meet_the_gate(need, shell, tmp_
     shell(steps["Merge, and apply the gate"], **{**github, "FAIL_UNDER": "20"})
     shell(steps["Write the job summary"], **github)
     assert "20.0%" in (tmp_path / "summary").read_text()
+    uploads = [step for job in workflow["jobs"].values() for step in job["steps"] if "upload" in step.get("uses", "")]
+    paths = [path for step in uploads for path in step["with"]["path"].replace("${{ matrix.shard }}", "1").split()]
+    assert [path for path in paths if not (tmp_path / path).is_file()] == ["wheel"]
 
 
 def test_the_source_archive_has_every_file_of_the_repository(need, tmp_path):

@@ -56,7 +56,16 @@ impl Grader {
     /// Only if the dataset has no such task. Trouble in grading is a [`Verdict`] that is not
     /// [conclusive](Verdict::is_conclusive).
     pub async fn grade(&self, instance_id: &str, patch: &str) -> Result<Verdict> {
-        let answer = Answer { instance_id: instance_id.into(), model: "unnamed".into(), patch: patch.into() };
+        self.grade_bytes(instance_id, patch.as_bytes()).await
+    }
+
+    /// As [`grade`](Self::grade), for a patch that need not be UTF-8, such as one that adds a Latin-1 file.
+    ///
+    /// # Errors
+    ///
+    /// Only if the dataset has no such task.
+    pub async fn grade_bytes(&self, instance_id: &str, patch: &[u8]) -> Result<Verdict> {
+        let answer = Answer::new(instance_id, "unnamed", patch);
         self.live.grade(answer).await.map(|(outcome, output)| Verdict::new(outcome, output))
     }
 }

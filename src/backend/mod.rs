@@ -9,7 +9,7 @@ pub mod wasm;
 use std::sync::Arc;
 
 pub use self::execution::{Ending, Execution};
-pub use self::request::{CommandRun, Plan, Request, ScriptRun, Service, Work};
+pub use self::request::{CommandRun, Plan, Request, ScriptRun, Service, Streams, Work};
 use crate::base::{Error, Result};
 use crate::env::{Environment, PythonVersion};
 use crate::store::Store;
@@ -127,6 +127,11 @@ pub trait Testbed: Send + Sync {
     }
 
     async fn run(&self, request: Request) -> Result<Execution, Fault>;
+
+    /// Runs with the command's standard streams connected to `streams`. Such a run is never stored or reused.
+    async fn attach(&self, _request: Request, _streams: Box<dyn Streams>) -> Result<Execution, Fault> {
+        Err(Fault::new(Reason::BackendFailed, "this backend cannot connect a command's streams"))
+    }
 }
 
 /// The testbed of work that runs nothing.

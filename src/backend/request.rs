@@ -65,6 +65,18 @@ pub struct Service {
     pub port: u16,
 }
 
+/// The far ends of a command's standard streams. The guest stands still while a call waits.
+pub trait Streams: Send {
+    /// At most `most` bytes, and at most one line. None at the end of the input.
+    fn read(&mut self, most: usize) -> Vec<u8>;
+
+    /// Says whether anyone is still reading.
+    fn write(&mut self, is_error: bool, bytes: &[u8]) -> bool;
+
+    /// Whether a person types the input.
+    fn is_typed(&self) -> bool;
+}
+
 /// Write some files into a fresh copy of the task's image, and run bash as root.
 #[derive(Debug, Clone, Default)]
 pub struct ScriptRun {

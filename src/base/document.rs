@@ -48,9 +48,6 @@ impl Line {
 
 /// Text that can neither steer a terminal nor pass for another line of the report.
 pub fn one_line(text: &str) -> String {
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-        return text.to_owned();
-    }
     escape_controls(&text.replace(['\n', '\t', '\u{2028}', '\u{2029}'], " "))
 }
 

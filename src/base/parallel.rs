@@ -34,13 +34,25 @@ pub fn locked<T: ?Sized>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Far more than the usual task needs, so that a few large ones at once still fit.
-const MEMORY_PER_WORKER: u64 = 1 << 30;
+/// Far more than the usual task needs. A run that outgrows it waits until there is room for it.
+pub const MEMORY_PER_WORKER: u64 = 1 << 30;
 
 /// One worker for each core, or fewer if the machine or this process's control group is short of memory.
 pub fn default_workers() -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let Ok(mut system) = System::new() else { return cores };
+    workers_within(cores(), free_memory())
+}
+
+/// What is left once the default number of workers have their share.
+pub fn spare_memory() -> u64 {
+    free_memory().saturating_sub(cores() as u64 * MEMORY_PER_WORKER)
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
+fn free_memory() -> u64 {
+    let Ok(mut system) = System::new() else { return u64::MAX };
     system.refresh_memory();
     let own_group = sysinfo::get_current_pid().ok().and_then(|pid| {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
@@ -50,7 +62,7 @@ pub fn default_workers() -> usize {
     let in_group = own_group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
     // Zero means that the platform does not say.
     let on_machine = Some(system.available_memory()).filter(|bytes| *bytes > 0).unwrap_or(u64::MAX);
-    workers_within(cores, on_machine.min(in_group))
+    on_machine.min(in_group)
 }
 
 fn workers_within(cores: usize, memory: u64) -> usize {

@@ -28,7 +28,17 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
             escaped.push(character);
         }
     }
-    escaped
+    without_ci_commands(escaped)
+}
+
+/// GitHub Actions and Azure Pipelines obey what a log says in these forms.
+fn without_ci_commands(text: String) -> String {
+    static COMMAND: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^\s*::[\w-]|##(vso)?\[").expect("a valid pattern"));
+    if !text.contains("::") && !text.contains("##") {
+        return text;
+    }
+    COMMAND.replace_all(&text, |found: &Captures| found[0].replace(':', r"\:").replace('[', r"\[")).into_owned()
 }
 
 /// `count` with its noun, as in "1 task" and "2 tasks".
@@ -117,5 +127,11 @@ mod tests {
         assert_eq!(shortened("ééé", 2), "éé...");
         assert_eq!([0.26, 59.6, 7260.0].map(duration), ["0.3s", "1m 00s", "2h 01m"]);
         assert_eq!(columns(&[vec!["a\n".into(), "b".into()], vec!["c".into(), "d".into()]]), "a\\n  b\nc    d\n");
+    }
+
+    #[test]
+    fn text_gives_no_commands_to_a_ci_runner() {
+        let text = "::error::x\n  ::add-mask::y\nsee ##[error]z and t.py::test_a\n::\n";
+        assert_eq!(escape_lines(text), "\\:\\:error::x\n  \\:\\:add-mask::y\nsee ##\\[error]z and t.py::test_a\n::\n");
     }
 }

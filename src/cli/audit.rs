@@ -72,7 +72,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let mut filter = TaskFilter::from(args.selection);
     if let Some(reach) = args.wider {
         let (test_files, seconds) = (args.test_files.into(), args.file_limit.into());
-        let effort = Effort { test_files, seconds, may_reuse: !args.no_cache };
+        let effort = Effort { test_files, seconds, may_reuse: !args.no_cache, backend: None };
         return session.run(wider::widen(&driver, filter, args.moved_dataset, reach, effort), |answers| {
             conclude(globals, &answers, wider_findings(&answers), answers.iter().all(|it| it.error.is_none()))
         });

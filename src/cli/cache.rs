@@ -9,11 +9,11 @@ use super::filter::FilterFlags;
 use super::session::Session;
 use super::{Globals, Status, print, say};
 use crate::base::limits::size;
-use crate::base::text::{columns, counted, escape_controls};
+use crate::base::text::{columns, counted, escape_controls, json_line};
 use crate::base::{Result, blocking};
 use crate::store::Bucket;
 use crate::workflow::bundle;
-use crate::workflow::bundle::prune::{folders, part, prune, usage};
+use crate::workflow::bundle::prune::{folders, part, prune, remove, usage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -101,7 +101,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             {
                 for folder in folders(&store, name)? {
                     freed += usage(&folder).0;
-                    fs_err::remove_dir_all(folder)?;
+                    remove(&folder)?;
                 }
             }
             (json!({ "freed": freed }), format!("Freed {}.\n", DecimalBytes(freed)))
@@ -139,6 +139,6 @@ fn import(file: PathBuf, sha256: Option<String>, globals: &Globals) -> Result<St
 }
 
 fn answer(json: &Value, text: &str, globals: &Globals) -> Result<Status> {
-    print(&if globals.json { format!("{json}\n") } else { text.to_owned() })?;
+    print(&if globals.json { json_line(json)? } else { text.to_owned() })?;
     Ok(Status::Done)
 }

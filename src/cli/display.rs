@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{print, say};
+use crate::base::Error;
 use crate::base::progress::Step;
-use crate::base::text::{duration, escape_controls, shortened, some_of};
+use crate::base::text::{duration, escape_controls, json_line, shortened, some_of};
 use crate::task::Outcome;
 use crate::workflow::{Event, Events, Work};
 
@@ -18,15 +20,15 @@ const REMINDER: Duration = Duration::from_secs(15);
 /// The expected costs count as this many seconds of evidence, so the first result cannot swing the time left.
 const PRIOR_SECONDS: f64 = 10.0;
 
-/// With `json`, each result also goes to stdout as a line.
-pub fn events(json: bool) -> Events {
+/// With `json`, each result also goes to stdout as a line, and the first failure to write one is kept there.
+pub fn events(json: Option<Arc<OnceLock<Error>>>) -> Events {
     let bars = std::io::stderr().is_terminal().then(MultiProgress::new).filter(|bars| !bars.is_hidden());
     let mut display = Display { json, bars, steps: BTreeMap::new(), bar: None, tally: Tally::default() };
     Events::new(move |event| display.show(event))
 }
 
 struct Display {
-    json: bool,
+    json: Option<Arc<OnceLock<Error>>>,
     /// `None` when stderr is not a terminal.
     bars: Option<MultiProgress>,
     /// Steps under way: their bars, and when each was last mentioned.
@@ -161,10 +163,12 @@ impl Display {
         self.above_bars(|| say(&escape_controls(text)));
     }
 
-    /// The journal has the result too, so a failure to print it loses nothing.
+    /// The journal has the result too, so the run goes on after a failure, and reports it at the end.
     fn json_line(&self, outcome: &Outcome) {
-        if self.json {
-            self.above_bars(|| drop(print(&format!("{}\n", serde_json::json!(outcome)))));
+        if let Some(failure) = &self.json {
+            self.above_bars(|| {
+                _ = json_line(outcome).and_then(|line| print(&line)).map_err(|error| failure.set(error))
+            });
         }
     }
 

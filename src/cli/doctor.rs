@@ -120,6 +120,8 @@ async fn sandbox(store: &Store, python: PythonVersion) -> Result<String> {
     let output = shortened(execution.output.to_string().trim(), 300);
     match execution.ending {
         Ending::Exited(0) => Ok(format!("{output} runs in the sandbox")),
-        _ => Err(Error::harness(format!("it does not start ({output}); run `swegrade cache clean runtimes compiled`"))),
+        _ => Err(Error::harness(format!(
+            "it does not start ({output}); run `swegrade cache clean runtimes compiled executions`"
+        ))),
     }
 }

@@ -13,7 +13,7 @@ use crate::workflow::TaskFilter;
 pub struct FilterFlags {
     /// `sample`, `verified`, `lite`, `full`, `pro`, a Hugging Face id, or a parquet, JSON, JSONL or CSV file
     pub dataset: String,
-    /// Only this task, or those that @FILE lists, one on each line; may be repeated
+    /// Only these tasks, separated by commas or spaces, or those that @FILE lists; may be repeated
     #[arg(short, long = "instance", value_name = "ID", value_parser = ids)]
     pub instances: Vec<Ids>,
     /// Only the tasks that the predictions answer
@@ -54,11 +54,16 @@ impl From<FilterFlags> for TaskFilter {
 pub type Ids = Vec<String>;
 
 pub fn ids(argument: &str) -> Result<Ids, String> {
-    let Some(path) = argument.strip_prefix('@') else { return Ok(vec![argument.to_owned()]) };
+    let Some(path) = argument.strip_prefix('@') else {
+        return named_in([argument]).ok_or_else(|| "name a task".to_owned());
+    };
     let text = read_text(Path::new(path)).map_err(|error| error.to_string())?;
     let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    // With no id at all, every task would be chosen.
-    Some(lines.map(str::to_owned).collect::<Ids>())
-        .filter(|ids| !ids.is_empty())
-        .ok_or_else(|| format!("{path} lists no task; put one id on each line"))
+    named_in(lines).ok_or_else(|| format!("{path} lists no task; put one id on each line"))
+}
+
+/// `None` if there is no id at all, since that would choose every task.
+fn named_in<'a>(lines: impl IntoIterator<Item = &'a str>) -> Option<Ids> {
+    let words = lines.into_iter().flat_map(|line| line.split(|it: char| it == ',' || it.is_whitespace()));
+    Some(words.filter(|word| !word.is_empty()).map(str::to_owned).collect::<Ids>()).filter(|ids| !ids.is_empty())
 }

@@ -2,6 +2,7 @@
 
 use super::{Status, say};
 use crate::base::Result;
+use crate::base::text::counted;
 use crate::workflow::batch::Finished;
 
 #[derive(Clone, Copy, clap::Args)]
@@ -13,11 +14,15 @@ pub struct Gate {
 
 impl Gate {
     /// A score that is not final is not held against the gate.
-    pub fn status(self, Finished { outcomes, unanswered, .. }: &Finished) -> Status {
+    pub fn status(self, Finished { outcomes, unanswered, unread, .. }: &Finished) -> Status {
         let (resolved, all) = (outcomes.iter().filter(|outcome| outcome.resolved).count(), outcomes.len() + unanswered);
         let score = 100.0 * resolved as f64 / all.max(1) as f64;
         match self.fail_under {
             _ if !outcomes.iter().all(|outcome| outcome.is_graded()) => Status::Incomplete,
+            _ if *unread > 0 => {
+                say(&format!("{} of the predictions could not be read; see above.", counted(*unread, "record")));
+                Status::Incomplete
+            }
             Some(least) if score < least => {
                 say(&format!("{resolved} of {all} is {score:.2}%, which is under the {least}% of --fail-under."));
                 Status::Under

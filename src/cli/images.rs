@@ -12,7 +12,7 @@ use super::session::Session;
 use super::{Globals, Status, positive, print, say};
 use crate::backend::oci::build::{self, Builder, Image, Options};
 use crate::backend::oci::{Engine, Oci};
-use crate::base::text::{columns, counted, duration, escape_controls, escape_lines};
+use crate::base::text::{columns, counted, duration, escape_controls, escape_lines, json_line};
 use crate::base::{Error, Result};
 use crate::workflow::TaskFilter;
 
@@ -129,7 +129,7 @@ async fn build(args: Build, session: &Session, as_json: bool) -> Result<(usize, 
         report.lines().for_each(|line| session.events.notice(line));
         if as_json {
             let (image, error) = (built.as_ref().ok(), built.as_ref().err().map(ToString::to_string));
-            print(&format!("{}\n", json!({ "instance_id": instance_id, "image": image, "error": error })))?;
+            print(&json_line(&json!({ "instance_id": instance_id, "image": image, "error": error }))?)?;
         }
     }
     Ok((ready, failed))
@@ -176,10 +176,10 @@ fn show(images: &[Image], as_json: bool) -> Result<()> {
             "image": about.name, "kind": about.kind, "instance_id": about.instance_id, "repo": about.repo,
             "tags": tags, "bytes": bytes, "own_bytes": own_bytes,
         });
-        format!("{image}\n")
+        json_line(&image)
     };
     if as_json || images.is_empty() {
-        return print(&images.iter().map(line).collect::<String>());
+        return print(&images.iter().map(line).collect::<Result<String>>()?);
     }
     let row = |Image { about, own_bytes, .. }: &Image| {
         let owner = about.instance_id.clone().unwrap_or_else(|| "(shared)".to_owned());

@@ -8,10 +8,9 @@ const HEADING: &str = "Limits";
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct LimitFlags {
-    /// The memory of all of a run's processes together, with their pipes and sockets
+    /// The memory of all of a run's processes together, with their pipes and sockets [default: 4GiB, and 30GiB in Pro's containers]
     #[arg(id = "max-memory", long, value_name = "SIZE", value_parser = size, help_heading = HEADING)]
-    #[arg(default_value = "4GiB")]
-    memory: u64,
+    pub memory: Option<u64>,
     /// How much a run may write to files. One file may take half
     #[arg(id = "max-disk", long, value_name = "SIZE", value_parser = size, help_heading = HEADING)]
     #[arg(default_value = "2GiB")]
@@ -40,7 +39,7 @@ pub struct LimitFlags {
 
 impl From<LimitFlags> for Limits {
     fn from(LimitFlags { memory, disk, output, processes, threads, descriptors, patch }: LimitFlags) -> Self {
-        Self { memory, disk, output, processes, threads, descriptors, patch }
+        Self { memory: memory.unwrap_or(Self::default().memory), disk, output, processes, threads, descriptors, patch }
     }
 }
 

@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use bstr::ByteSlice;
 use serde_json::{Value, json};
 
 use super::filter::FilterFlags;
 use super::session::Session;
 use super::{Globals, Status, print, say};
 use crate::base::Result;
-use crate::base::text::{columns, counted, duration, escape_controls, some_of};
+use crate::base::text::{columns, counted, duration, escape_controls, json_line, some_of};
 use crate::grade::LoadedTask;
 use crate::task::{Answer, BackendKind, Options};
 use crate::workflow::batch::Answers;
@@ -36,7 +37,8 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let session = Session::new(globals, false)?;
     let (Driver { pipeline, events }, filter) = (session.driver(None)?, TaskFilter::from(args.selection));
     let dataset = filter.load(&pipeline.store)?;
-    let given = args.predictions.map(|path| Answers::at(path).read(&dataset, &events)).transpose()?.flatten();
+    let given = args.predictions.map(|path| Answers::at(path).read(&dataset, &filter.instances, &events));
+    let given = given.transpose()?.flatten().map(|read| read.answers);
     let mut by_task = HashMap::<_, Vec<_>>::new();
     for answer in given.iter().flatten() {
         by_task.entry(answer.instance_id.as_str()).or_default().push(answer);
@@ -48,7 +50,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     };
 
     if globals.json {
-        print(&tasks.iter().map(|loaded| format!("{}\n", whole(loaded, answers_to(loaded)))).collect::<String>())?;
+        print(&tasks.iter().map(|loaded| json_line(&whole(loaded, answers_to(loaded)))).collect::<Result<String>>()?)?;
     } else {
         let heads = ["TASK", "VERSION", "PYTHON", "TESTS", "BACKEND", "COST"].into_iter();
         let mut rows = vec![heads.chain(given.as_ref().map(|_| "ANSWERS")).map(str::to_owned).collect()];
@@ -89,6 +91,7 @@ fn row(loaded: &LoadedTask, answers: Option<&[&Answer]>) -> Vec<String> {
         if loaded.uses_sandbox() && loaded.has_measured_cost() { duration(loaded.cost()) } else { "-".to_owned() },
     ];
     let describe = |answer: &&Answer| match answer.patch.lines().count() {
+        0 if answer.flaw.is_some() => format!("{} (unreadable)", answer.model),
         0 => format!("{} (empty)", answer.model),
         lines => format!("{} ({})", answer.model, counted(lines, "line")),
     };
@@ -103,7 +106,7 @@ fn whole(loaded: &LoadedTask, answers: Option<&[&Answer]>) -> Value {
     let (mut record, route) = (loaded.rules.record(), loaded.route());
     (record["backend"], record["lacks"]) = (json!(route.backend().map(BackendKind::name)), json!(route.lacks()));
     if let Some(answers) = answers {
-        let official = |it: &&Answer| json!({ "model_name_or_path": it.model, "model_patch": it.patch });
+        let official = |it: &&Answer| json!({ "model_name_or_path": it.model, "model_patch": it.patch.to_string() });
         record["answers"] = answers.iter().map(official).collect();
     }
     record

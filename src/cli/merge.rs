@@ -51,6 +51,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let breakdown = Breakdown::of(outcomes, &selected, catalogue);
     let folder = merged.folder.path().to_owned();
     let finished = Finished {
+        unread: 0,
         folder,
         outcomes: merged.outcomes,
         unanswered: merged.unanswered,

@@ -6,10 +6,12 @@ mod compare;
 mod completions;
 mod display;
 mod doctor;
+mod exec;
 mod fetch;
 mod filter;
 mod gate;
 mod images;
+mod judge;
 mod limits;
 mod list;
 mod merge;
@@ -65,6 +67,8 @@ enum Command {
     Fetch(fetch::Args),
     /// Say why a task failed, with its tracebacks
     Show(show::Args),
+    /// Run one test, a prompt or any command in a task's sandbox
+    Exec(exec::Args),
     /// Score finished runs, as text, JSON, Markdown, JUnit, CSV or HTML
     Report(report::Args),
     /// Rank runs, ours or the official harness's, and test their differences
@@ -88,6 +92,9 @@ enum Command {
     RunEvaluation(run_evaluation::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
+    /// Judge one log for the Python package
+    #[command(hide = true)]
+    Judge(judge::Args),
     /// Run tests for the swegrade that started this process
     #[command(hide = true)]
     Worker,
@@ -147,6 +154,11 @@ pub fn main() -> ExitCode {
         Command::List(args) => list::run(args, &globals),
         Command::Fetch(args) => fetch::run(args, &globals),
         Command::Show(args) => show::run(args, &globals),
+        Command::Exec(args) => match exec::run(args, &globals) {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
+        Command::Judge(args) => judge::run(args, &globals),
         Command::Report(args) => report::run(args, &globals),
         Command::Compare(args) => compare::run(args, &globals),
         Command::Select(args) => select::run(args, &globals),

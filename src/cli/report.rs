@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use super::{Globals, Status, print, say};
 use crate::base::text::escape_controls;
 use crate::base::{Error, Result};
+use crate::family::{self, LoadOptions};
 use crate::report::computed::Report;
 use crate::report::format::Format;
 use crate::report::submission;
-use crate::results::RESULTS_FILE;
+use crate::results::{RESULTS_FILE, briefs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,6 +30,9 @@ pub struct Args {
     /// Write the report to this file; may be repeated
     #[arg(short, long, value_name = "FILE")]
     output: Vec<PathBuf>,
+    /// For HTML: where the issues and gold patches are, if the run has not kept them
+    #[arg(long, value_name = "DATASET")]
+    dataset: Option<String>,
     /// Write the folder that the SWE-bench leaderboard asks for
     #[arg(long, value_name = "DIR")]
     submission: Option<PathBuf>,
@@ -44,7 +48,11 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         None if globals.json => Format::Json,
         None => Format::Terminal,
     };
-    let report = Report::read(&args.runs)?;
+    let mut report = Report::read(&args.runs)?;
+    if let Some(dataset) = &args.dataset {
+        let dataset = family::load(&globals.store()?, dataset, &LoadOptions::of_split("test"))?;
+        report.briefs = briefs::by_id(dataset.tasks().map(Into::into));
+    }
     if let Some(folder) = &args.submission {
         for notice in submission::write(&report, folder)? {
             say(&escape_controls(&notice));

@@ -7,9 +7,12 @@ use super::filter::FilterFlags;
 use super::gate::Gate;
 use super::limits::LimitFlags;
 use super::session::Session;
+use super::values::BackendChoice;
 use super::{Globals, Status, positive, print, say, stream, summary};
+use crate::base::limits::Limits;
 use crate::base::{Error, Result};
-use crate::task::{BackendKind, Conditions, Options, Timeout};
+use crate::model::Asking;
+use crate::task::{Conditions, Options, Timeout};
 use crate::workflow::batch::{Answers, Batch};
 use crate::workflow::shard::Shard;
 
@@ -49,6 +52,10 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = positive(), requires = "model", help_heading = "Answers")]
     #[arg(conflicts_with_all = ["gold", "predictions"])]
     concurrency: Option<u16>,
+    /// The most tokens in a reply, thinking included [default: the server's, and 16000 for Anthropic]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), requires = "model")]
+    #[arg(conflicts_with_all = ["gold", "predictions"], help_heading = "Answers")]
+    max_tokens: Option<u32>,
     /// Also accept patches that the official harness refuses but that have one clear meaning
     #[arg(long, help_heading = "Grading")]
     repair: bool,
@@ -94,13 +101,6 @@ pub struct Args {
     fast_table: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum BackendChoice {
-    Auto,
-    Wasm,
-    Oci,
-}
-
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let streams = args.predictions.as_ref().is_some_and(|path| path == stream::STDIN);
     if args.keep_logs && !streams {
@@ -117,17 +117,15 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         (Some(path), _) => Answers::at(path),
         (None, Some(spec)) => Answers::Model {
             spec,
-            samples: args.samples.unwrap_or(1).into(),
-            concurrency: args.concurrency.unwrap_or(4).into(),
+            asking: Asking {
+                samples: args.samples.unwrap_or(1).into(),
+                concurrency: args.concurrency.unwrap_or(4).into(),
+                max_tokens: args.max_tokens,
+            },
         },
         (None, None) if args.gold => Answers::Gold,
         (None, None) if args.selection.dataset == "sample" => Answers::Bundled,
         (None, None) => return Err(Error::input("say which answers to grade: -p FILE, --gold or --model SPEC")),
-    };
-    let backend = match args.backend {
-        BackendChoice::Auto => None,
-        BackendChoice::Wasm => Some(BackendKind::Wasm),
-        BackendChoice::Oci => Some(BackendKind::Oci),
     };
     let only = args.selection.only;
     let batch = Batch {
@@ -135,12 +133,17 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         shard: args.shard,
         answers,
         options: Options {
-            backend,
+            backend: args.backend.into(),
             only,
             timeout: args.timeout,
             repair: args.repair,
             no_cache: args.no_cache,
-            conditions: Conditions { seed: args.seed, limits: args.limits.into(), allow_network: args.allow_network },
+            conditions: Conditions {
+                seed: args.seed,
+                limits: args.limits.into(),
+                allow_network: args.allow_network,
+                keeps_usual_memory: args.limits.memory == Some(Limits::default().memory),
+            },
             strict: args.strict,
             fast: args.fast,
         },

@@ -9,6 +9,7 @@ use clap::builder::BoolishValueParser;
 
 use super::filter::{Ids, ids};
 use super::session::Session;
+use super::values::BackendChoice;
 use super::{Globals, Status, print, say, summary};
 use crate::base::text::escape_controls;
 use crate::base::{Error, Result};
@@ -55,6 +56,9 @@ pub struct Args {
     /// Where the summary goes
     #[arg(long, default_value = ".", value_name = "DIR")]
     report_dir: PathBuf,
+    /// Where tests run
+    #[arg(long, value_enum, default_value = "auto")]
+    backend: BackendChoice,
     /// Let tests in a container reach the network, as the official harness does
     #[arg(long = "allow-network")]
     allow_network: bool,
@@ -107,6 +111,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         answers: Answers::at(args.predictions_path),
         options: Options {
             timeout: args.timeout,
+            backend: args.backend.into(),
             conditions: Conditions { allow_network: args.allow_network, ..Conditions::default() },
             ..Options::default()
         },

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::filter::FilterFlags;
 use super::session::Session;
+use super::values::BackendChoice;
 use super::{Globals, Status, positive, print, say};
 use crate::base::Result;
 use crate::base::text::{escape_controls, json_line};
@@ -22,7 +23,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     selection: FilterFlags,
-    /// A file or folder of attempts; may be repeated, and earlier ones are preferred
+    /// A file or folder of attempts; may be repeated, and of equals the earlier is preferred
     #[arg(short, long, value_name = "FILE", group = "attempts", help_heading = "Attempts")]
     predictions: Vec<PathBuf>,
     /// Ask this model while no attempt is plausible; may be repeated, and each gets its turn
@@ -36,6 +37,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = positive(), help_heading = "Attempts")]
     #[arg(requires = "models")]
     concurrency: u16,
+    /// The most tokens in a reply, as for `run`
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Attempts")]
+    #[arg(requires = "models")]
+    max_tokens: Option<u32>,
     /// Run nothing, and go by the outcomes in the attempts' records, in aider's format
     #[arg(long, conflicts_with_all = ["models", "test_files", "file_limit"], help_heading = "Checks")]
     recorded: bool,
@@ -45,6 +50,9 @@ pub struct Args {
     /// How many seconds of work one test file may take
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = positive(), help_heading = "Checks")]
     file_limit: u16,
+    /// Where tests run, in the checks and in grading
+    #[arg(long, value_enum, default_value = "auto", help_heading = "Checks")]
+    backend: BackendChoice,
     /// How many tests run at once [default: one for each core]
     #[arg(short = 'j', long, value_name = "N", value_parser = positive(), help_heading = "Checks")]
     workers: Option<u16>,
@@ -65,11 +73,41 @@ pub struct Args {
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let session = Session::new(globals, false)?;
     let driver = session.driver(args.workers)?;
-    let effort = Effort { test_files: args.test_files.into(), seconds: args.file_limit.into(), may_reuse: true };
-    let Args { selection, predictions, models, tries, concurrency, recorded, grade, timeout, run_id, out, .. } = args;
+    let effort = Effort {
+        test_files: args.test_files.into(),
+        seconds: args.file_limit.into(),
+        may_reuse: true,
+        backend: args.backend.into(),
+    };
+    let Args {
+        selection,
+        predictions,
+        models,
+        tries,
+        concurrency,
+        max_tokens,
+        recorded,
+        grade,
+        timeout,
+        run_id,
+        out,
+        ..
+    } = args;
     let filter = selection.into();
-    let best_of =
-        BestOf { filter, predictions, models, tries, concurrency, recorded, effort, grade, timeout, run_id, out };
+    let best_of = BestOf {
+        filter,
+        predictions,
+        models,
+        tries,
+        concurrency,
+        max_tokens,
+        recorded,
+        effort,
+        grade,
+        timeout,
+        run_id,
+        out,
+    };
     session.run(best_of.run(&driver), |Selected { folder, choices, account, is_complete }| {
         let text = format!(
             "\n{account}\n{}\n",

@@ -1,10 +1,10 @@
 //! What the commands that download, build or run tests share: a display, a driver and Ctrl-C.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Globals, Status, display, say};
 use crate::base::parallel::default_workers;
-use crate::base::{Context, Result};
+use crate::base::{Context, Error, Result};
 use crate::grade::Pipeline;
 use crate::store::Store;
 use crate::workflow::{Driver, Event, Events};
@@ -13,14 +13,17 @@ pub struct Session {
     pub store: Store,
     pub events: Events,
     image_budget: u32,
+    /// Why a result could not be written to stdout.
+    unprinted: Arc<OnceLock<Error>>,
 }
 
 impl Session {
     /// With `json_results`, each result goes to stdout as it finishes.
     pub fn new(globals: &Globals, json_results: bool) -> Result<Self> {
-        let (mut store, events) = (globals.store()?, display::events(json_results));
+        let unprinted = Arc::default();
+        let (mut store, events) = (globals.store()?, display::events(json_results.then(|| Arc::clone(&unprinted))));
         store.progress = events.progress();
-        Ok(Self { store, events, image_budget: globals.image_budget })
+        Ok(Self { store, events, image_budget: globals.image_budget, unprinted })
     }
 
     /// By default there is a worker for each core, if memory allows.
@@ -36,6 +39,17 @@ impl Session {
         work: impl Future<Output = Result<T>>,
         finish: impl FnOnce(T) -> Result<Status>,
     ) -> Result<Status> {
+        match self.until_interrupted(work)? {
+            Some(result) => finish(result).and_then(|status| self.unprinted.get().cloned().map_or(Ok(status), Err)),
+            None => {
+                say("Interrupted. Finished work is saved; run the same command to resume.");
+                Ok(Status::Interrupted)
+            }
+        }
+    }
+
+    /// `None` if Ctrl-C came first.
+    pub fn until_interrupted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
         let runtime = tokio::runtime::Runtime::new().context("starting the scheduler")?;
         let result = runtime.block_on(async {
             tokio::select! {
@@ -48,12 +62,6 @@ impl Session {
         self.events.send(Event::Ended);
         // A download or a build cannot be cancelled, and leaves nothing half-made in the cache.
         runtime.shutdown_background();
-        match result {
-            Some(result) => finish(result?),
-            None => {
-                say("Interrupted. Finished work is saved; run the same command to resume.");
-                Ok(Status::Interrupted)
-            }
-        }
+        result.transpose()
     }
 }

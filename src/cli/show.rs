@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Globals, Status, display, print};
-use crate::base::text::{escape_controls, escape_lines, nearest};
+use crate::base::text::{escape_controls, escape_lines, json_line, nearest};
 use crate::base::{Error, Result};
 use crate::judge::{self, Parser};
 use crate::results::{LOGS, RESULTS_FILE, official, read_results, results_file};
@@ -24,7 +24,7 @@ Examples:
 pub struct Args {
     /// The task's instance id
     id: String,
-    /// A run's id, its folder or its results.jsonl [default: the newest run that has the task]
+    /// A run's id, its folder, its --out folder or its results.jsonl [default: the newest run that has the task]
     #[arg(long, alias = "run-id", value_name = "RUN")]
     run: Option<PathBuf>,
     /// The folder that holds logs/run_evaluation
@@ -35,7 +35,8 @@ pub struct Args {
 pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let (folder, outcomes) = find(&args)?;
     let shown = outcomes.iter().map(|outcome| Evidence::read(&folder, outcome));
-    let texts: Vec<_> = shown.map(|evidence| if globals.json { evidence.json() } else { evidence.text() }).collect();
+    let texts = shown.map(|evidence| if globals.json { evidence.json() } else { Ok(evidence.text()) });
+    let texts = texts.collect::<Result<Vec<_>>>()?;
     print(&texts.join(if globals.json { "" } else { "\n" }))?;
     Ok(Status::Done)
 }
@@ -45,6 +46,7 @@ fn find(args: &Args) -> Result<(PathBuf, Vec<Outcome>)> {
     let logs = args.out.clone().unwrap_or_default().join(LOGS);
     let files = match &args.run {
         Some(run) if results_file(run).is_file() => vec![results_file(run)],
+        Some(run) if run.join(LOGS).is_dir() && !logs.join(run).is_dir() => newest_first(&run.join(LOGS)),
         Some(run) => vec![logs.join(run).join(RESULTS_FILE)],
         None => newest_first(&logs),
     };
@@ -99,10 +101,10 @@ impl<'a> Evidence<'a> {
         judge::traceback(parser, self.log.as_ref()?, test)
     }
 
-    fn json(&self) -> String {
+    fn json(&self) -> Result<String> {
         let mut record = json!(self.outcome);
         record["tracebacks"] = self.failed().map(|(_, test)| (test.clone(), json!(self.traceback(test)))).collect();
-        format!("{record}\n")
+        json_line(&record)
     }
 
     fn text(&self) -> String {

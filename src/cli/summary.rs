@@ -10,7 +10,7 @@ use crate::task::{BackendKind, Failure, Outcome, Reason, flag};
 use crate::workflow::batch::Finished;
 
 pub fn of(finished: &Finished, only: Option<BackendKind>, elapsed: Duration) -> String {
-    let Finished { folder, outcomes, unanswered, is_whole, summaries, breakdown } = finished;
+    let Finished { folder, outcomes, unanswered, is_whole, summaries, breakdown, .. } = finished;
     let mut lines = vec![String::new()];
     lines.extend(scores(outcomes, *unanswered, *is_whole));
     lines.extend(official_score(outcomes, *unanswered));
@@ -107,6 +107,12 @@ fn remarks(outcomes: &[Outcome]) -> Vec<String> {
     }
     if outcomes.iter().any(|outcome| outcome.has_reason(Reason::PatchNeedsContainer)) {
         lines.push("A patch that needs a container where gold does not counts as graded and unresolved.".to_owned());
+    }
+    let cut = outcomes.iter().filter(|outcome| outcome.has_reason(Reason::ReplyCutOff)).count();
+    if cut > 0 {
+        let answers = counted(cut, "answer");
+        lines
+            .push(format!("The token limit cut off {answers}. Run again with a higher --max-tokens to ask for those."));
     }
     let passing = [Reason::SetupFailed, Reason::BackendFailed, Reason::ProviderFailed];
     if outcomes.iter().any(|outcome| passing.iter().any(|&reason| outcome.has_reason(reason))) {

@@ -50,3 +50,21 @@ impl ValueEnum for Format {
         })
     }
 }
+
+/// What `--backend` takes.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum BackendChoice {
+    Auto,
+    Wasm,
+    Oci,
+}
+
+impl From<BackendChoice> for Option<BackendKind> {
+    fn from(choice: BackendChoice) -> Self {
+        match choice {
+            BackendChoice::Auto => None,
+            BackendChoice::Wasm => Some(BackendKind::Wasm),
+            BackendChoice::Oci => Some(BackendKind::Oci),
+        }
+    }
+}

@@ -35,7 +35,7 @@ pub fn official_tasks() -> Option<Vec<Task>> {
 }
 
 pub fn answers(path: &Path, tasks: &[Task]) -> Vec<Answer> {
-    family::predictions::load(path, &Vec::from_iter(tasks.iter().map(|task| task.instance_id.as_str())))
+    family::predictions::load(path, &Vec::from_iter(tasks.iter().map(|task| task.instance_id.as_str())), &[])
         .unwrap()
         .answers
 }

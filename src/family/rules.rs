@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bstr::BString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -65,11 +66,10 @@ pub trait Rules: Send + Sync {
 
     async fn ask(&self, model: &Generator, sample: usize, at: Venue<'_>) -> Result<String, Fault> {
         let diff = model.answer(self.task(), self.source(at).await?, sample).await;
-        diff.map_err(|error| Fault::new(Reason::ProviderFailed, error))?
-            .ok_or_else(|| Fault::new(Reason::NoDiffInReply, "the model's reply holds no diff"))
+        diff?.ok_or_else(|| Fault::new(Reason::NoDiffInReply, "the model's reply holds no diff"))
     }
 
-    async fn apply(&self, answer: &str, repair: bool, at: Venue<'_>, trail: &mut Trail) -> Result<Patched, Fault>;
+    async fn apply(&self, answer: &[u8], repair: bool, at: Venue<'_>, trail: &mut Trail) -> Result<Patched, Fault>;
 
     /// `None` if the benchmark has no gold answer to check a testbed with.
     async fn gold(&self, mut at: Venue<'_>) -> Result<Option<Patched>, Fault> {
@@ -77,7 +77,7 @@ pub trait Rules: Send + Sync {
             return self.without_gold();
         }
         at.terms.conditions.limits = Limits::default();
-        match self.apply(&self.task().patch, false, at, &mut Trail::default()).await {
+        match self.apply(self.task().patch.as_bytes(), false, at, &mut Trail::default()).await {
             Err(Fault { reason: Reason::PatchDidNotApply, message }) => {
                 Err(Fault::new(Reason::InvalidTask, message.replacen("the patch", "the gold patch", 1)))
             }
@@ -170,7 +170,7 @@ impl Venue<'_> {
 pub enum Patched {
     Tree(Tree),
     /// The answer as it was given, for a script to apply or the rules to read.
-    Text(String),
+    Text(BString),
     /// The gold answer, where only the task's image has it.
     GoldInImage,
 }
@@ -185,7 +185,7 @@ impl Patched {
     pub fn fingerprint(&self) -> Option<blake3::Hash> {
         match self {
             Self::Tree(tree) => Some(tree.fingerprint()),
-            Self::Text(text) => Some(blake3::hash(text.as_bytes())),
+            Self::Text(text) => Some(blake3::hash(text)),
             Self::GoldInImage => None,
         }
     }
@@ -200,7 +200,7 @@ pub struct Trail {
     /// Clauses for the message, should the tests fail.
     pub remarks: Vec<String>,
     /// For the answer's folder, by name.
-    pub files: Vec<(&'static str, String)>,
+    pub files: Vec<(&'static str, BString)>,
     /// On this answer's patch and tests, not on waiting, the model or gold.
     pub spent: Duration,
 }

@@ -29,7 +29,8 @@ fn outcome(rules: &dyn Rules, resolved: bool) -> Outcome {
 async fn fault_of(rules: &dyn Rules, answer: &str) -> Option<Reason> {
     let terms = Options::default().terms(TimeLimit::OFFICIAL);
     let at = Venue { store: &shared_store(), on: &Nowhere::default(), terms };
-    let tested = async { rules.test(&rules.apply(answer, false, at, &mut Trail::default()).await?, at).await };
+    let tested =
+        async { rules.test(&rules.apply(answer.as_bytes(), false, at, &mut Trail::default()).await?, at).await };
     tested.await.err().map(|fault| fault.reason)
 }
 
@@ -96,7 +97,7 @@ fn only_the_sections_of_binary_files_are_dropped() {
     let text = "diff --git a/t b/t\n@@ -0,0 +1 @@\n+Binary files a and b differ\n";
     let binary =
         "diff --git a/p b/p\nBinary files a/p and b/p differ\ndiff --git a/q b/q\nGIT binary patch\nliteral 0\n";
-    assert_eq!(pro::container::without_binary_files(&format!("{text}{binary}{text}")), text.repeat(2));
+    assert_eq!(pro::container::without_binary_files(format!("{text}{binary}{text}").as_bytes()), text.repeat(2));
 }
 
 #[test]

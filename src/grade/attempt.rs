@@ -8,7 +8,7 @@ use super::modes::fast;
 use super::review::Reviewer;
 use super::syntax;
 use super::{Baseline, LoadedTask, Pipeline, blame};
-use crate::backend::{Form, Testbed};
+use crate::backend::{Ending, Form, Testbed};
 use crate::base::Result;
 use crate::env::PythonVersion;
 use crate::family::{Patched, TestRun, Trail, Venue};
@@ -23,7 +23,7 @@ pub(super) struct Attempt<'a> {
     pub place: &'a Place,
     pub on: &'a dyn Testbed,
     pub options: &'a Options,
-    pub answer: &'a str,
+    pub answer: &'a [u8],
 }
 
 /// What came of an attempt.
@@ -78,9 +78,10 @@ impl<'a> Attempt<'a> {
     ) -> Result<(TestRun, Option<Fault>), Fault> {
         let Self { loaded, options, answer, .. } = self;
         let (at, mut review) = (self.limited(at).await?, None);
+        let diff = String::from_utf8_lossy(answer);
         if let Some(parser) = loaded.rules.parser() {
-            review =
-                Some((Review::of_patch(&loaded.task, parser, answer), Reviewer::new(self, patched.tree()?, at).await?));
+            let reviewer = Reviewer::new(self, patched.tree()?, at).await?;
+            review = Some((Review::of_patch(&loaded.task, parser, &diff, |path| reviewer.changed.has(path)), reviewer));
         }
         let quick = match &review {
             // A change to the test machinery could upset the choosing of tests.
@@ -205,12 +206,13 @@ impl Tried {
             trail.notes.push(format!("Work: {} ticks", execution.ticks));
             trail.notes.extend(execution.gaps.iter().map(|gap| format!("Touched a gap in the sandbox: {gap}")));
             trail.flags.extend(install.failed.then(|| flag::INSTALL_FAILED.to_owned()));
-            trail.files.extend(script.map(|script| (official::EVAL_SCRIPT, script)));
+            trail.flags.extend((execution.ending == Ending::WallClock).then(|| flag::WALL_CLOCK.to_owned()));
+            trail.files.extend(script.map(|script| (official::EVAL_SCRIPT, script.into())));
             // With no report an answer is in the official `error_ids`, where timeouts and our own trouble belong.
             if execution.finished() && fault.as_ref().is_none_or(Fault::is_the_answers) {
-                trail.files.push((official::REPORT, official::report(&outcome.instance_id, &results, &log)));
+                trail.files.push((official::REPORT, official::report(&outcome.instance_id, &results, &log).into()));
             }
-            trail.files.push((official::TEST_OUTPUT, log));
+            trail.files.push((official::TEST_OUTPUT, log.into()));
             outcome.count_tests(&results);
             (outcome.backend, outcome.runtime_python) = (Some(backend.to_owned()), python.map(|it| it.to_string()));
             (outcome.cached, outcome.digest) = (execution.cached, execution.digest);

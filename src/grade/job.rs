@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bstr::BString;
+
 use super::LoadedTask;
 use super::baseline::Key;
 use crate::backend::About;
@@ -10,7 +12,7 @@ use crate::base::hash::{sha256, short_hash};
 use crate::model::Generator;
 use crate::results::RunFolder;
 use crate::task::Timeout;
-use crate::task::{BackendKind, Options, Outcome, SCHEMA, Tally};
+use crate::task::{Answer, BackendKind, Options, Outcome, SCHEMA, Tally};
 
 pub struct Job {
     pub loaded: Arc<LoadedTask>,
@@ -20,16 +22,32 @@ pub struct Job {
 }
 
 pub enum AnswerSource {
-    Given(String),
-    Asked { generator: Arc<Generator>, sample: usize },
+    Given(BString),
+    /// With what is wrong with its record.
+    Unreadable(String),
+    Asked {
+        generator: Arc<Generator>,
+        sample: usize,
+    },
+}
+
+impl From<Answer> for AnswerSource {
+    fn from(answer: Answer) -> Self {
+        answer.flaw.map_or(Self::Given(answer.patch), Self::Unreadable)
+    }
 }
 
 impl Job {
-    pub fn given(&self) -> Option<&str> {
+    pub fn given(&self) -> Option<&[u8]> {
         match &self.patch {
             AnswerSource::Given(patch) => Some(patch),
+            AnswerSource::Unreadable(_) => Some(&[]),
             AnswerSource::Asked { .. } => None,
         }
+    }
+
+    pub fn has_no_patch(&self) -> bool {
+        self.given().is_some_and(<[u8]>::is_empty)
     }
 
     pub fn instance_id(&self) -> &str {
@@ -43,7 +61,7 @@ impl Job {
 
     /// Whether its tests will run in the sandbox, as far as is known yet.
     pub fn runs_in_sandbox(&self, options: &Options) -> bool {
-        self.given() != Some("") && options.backend != Some(BackendKind::Oci) && self.loaded.uses_sandbox()
+        !self.has_no_patch() && options.backend != Some(BackendKind::Oci) && self.loaded.uses_sandbox()
     }
 
     /// The result of an answer that was lost to our own trouble.

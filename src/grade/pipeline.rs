@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bstr::BString;
 use tokio::sync::Semaphore;
 
 use super::attempt::Attempt;
@@ -27,7 +28,7 @@ pub struct Pipeline {
 /// A result, and the files for its folder by name.
 pub struct Graded {
     pub outcome: Outcome,
-    pub files: Vec<(&'static str, String)>,
+    pub files: Vec<(&'static str, BString)>,
 }
 
 impl Pipeline {
@@ -60,15 +61,16 @@ impl Pipeline {
         let (mut outcome, mut trail) = (job.blank_outcome(options), Trail::default());
         let fault = self.follow(job, options, gold, &mut outcome, &mut trail).await.err();
 
-        let Trail { flags, mut notes, mut files, spent, .. } = trail;
+        let Trail { mut flags, mut notes, mut files, spent, .. } = trail;
         notes.extend(fault.iter().map(|fault| format!("{}: {}", fault.reason.code(), fault.message)));
+        flags.extend(fault.iter().filter(|it| it.reason == Reason::ReplyCutOff).map(|it| it.reason.code().to_owned()));
         outcome.conclude(fault);
         (outcome.flags, outcome.seconds) = (flags, spent.as_millis() as f64 / 1000.0);
         // Officially an empty patch has no folder.
         if !files.is_empty() {
             let resolved = if outcome.resolved { "True" } else { "False" };
             notes.push(format!("Result for {}: resolved: {resolved}\n", outcome.instance_id));
-            files.push((official::INSTANCE_LOG, notes.join("\n")));
+            files.push((official::INSTANCE_LOG, notes.join("\n").into()));
         }
         Ok(Some(Graded { outcome, files }))
     }
@@ -83,10 +85,13 @@ impl Pipeline {
         trail: &mut Trail,
     ) -> Result<(), Fault> {
         let loaded = &*job.loaded;
-        trail.files.extend(job.given().filter(|it| !it.is_empty()).map(|it| (official::PATCH, it.to_owned())));
+        if let AnswerSource::Unreadable(flaw) = &job.patch {
+            return Err(Fault::new(Reason::UnreadableAnswer, flaw));
+        }
+        trail.files.extend(job.given().filter(|it| !it.is_empty()).map(|it| (official::PATCH, it.into())));
         match loaded.route() {
             Route::Nowhere => return self.compare(job, options, outcome, trail).await,
-            _ if job.given() == Some("") => return Err(Fault::new(Reason::EmptyPatch, "the patch is empty")),
+            _ if job.has_no_patch() => return Err(Fault::new(Reason::EmptyPatch, "the patch is empty")),
             Route::Invalid(why) => return Err(Fault::new(Reason::InvalidTask, why)),
             _ => trail.notes.extend(self.gold_log(loaded).map(|log| format!("Gold's log: {}", log.display()))),
         }
@@ -135,16 +140,16 @@ impl Pipeline {
         let at = self.venue(&nowhere, options);
         let answer = answer(job, at, outcome, trail).await?;
         let run = rules.test(&rules.apply(&answer, options.repair, at, trail).await?, at).await?;
-        trail.files.push((official::REPORT, official::report(job.instance_id(), &run.results, &run.log)));
+        trail.files.push((official::REPORT, official::report(job.instance_id(), &run.results, &run.log).into()));
         super::blame::failure(&run).map_or(Ok(()), Err)
     }
 }
 
-async fn answer(job: &Job, at: Venue<'_>, outcome: &mut Outcome, trail: &mut Trail) -> Result<String, Fault> {
-    let answer = match &job.patch {
-        AnswerSource::Given(answer) => return Ok(answer.clone()),
-        AnswerSource::Asked { generator, sample } => job.loaded.rules.ask(generator, *sample, at).await?,
+async fn answer(job: &Job, at: Venue<'_>, outcome: &mut Outcome, trail: &mut Trail) -> Result<BString, Fault> {
+    let AnswerSource::Asked { generator, sample } = &job.patch else {
+        return Ok(job.given().unwrap_or_default().into());
     };
+    let answer = BString::from(job.loaded.rules.ask(generator, *sample, at).await?);
     outcome.patch_sha256 = sha256(&answer);
     trail.files.push((official::PATCH, answer.clone()));
     Ok(answer)

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use super::baseline::Measured;
 use super::loaded::Place;
 use super::{LoadedTask, Pipeline};
-use crate::backend::{About, CommandRun, Execution, Executor, Ground, Request, Role, Testbed};
+use crate::backend::{About, CommandRun, Execution, Executor, Ground, Request, Role, Streams, Testbed};
 use crate::base::{Error, Result};
 use crate::family::Venue;
 use crate::task::{BackendKind, Fault, Options, Reason, TimeLimit};
@@ -152,5 +152,9 @@ impl Testbed for Queued {
         let start = Instant::now();
         let execution = self.0.run(request).await?;
         Ok(Execution { elapsed: start.elapsed(), ..execution })
+    }
+
+    async fn attach(&self, request: Request, streams: Box<dyn Streams>) -> Result<Execution, Fault> {
+        self.0.attach(request, streams).await
     }
 }

@@ -114,7 +114,8 @@ fn no_resolved_answer_looks_like_tampering_by_its_log() {
             let log = if log.contains(START) { log } else { frame("run", log.as_bytes(), Some(0)) };
             assert!(judge(&task, parser, &log).resolved, "{}", task.instance_id);
             let patch = &answers.iter().find(|answer| answer.instance_id == task.instance_id).unwrap().patch;
-            let mut review = crate::judge::tamper::Review::of_patch(&task, parser, patch);
+            let mut review =
+                crate::judge::tamper::Review::of_patch(&task, parser, str::from_utf8(patch).unwrap(), |_| true);
             review.read_log(&log);
             assert_eq!(
                 review.flags().find(|it| crate::judge::tamper::flag::GRAVE.contains(&it.as_str())),

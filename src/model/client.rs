@@ -32,6 +32,8 @@ enum Next {
     /// After the pause that the server asked for, if it did.
     Retry(Option<Duration>),
     Shorten,
+    /// The model is served by another API.
+    Move(Box<Provider>),
     GiveUp,
     /// Every other request would fail alike.
     Stop,
@@ -39,6 +41,8 @@ enum Next {
 
 pub struct Client {
     provider: Provider,
+    /// Takes its place once the server has said so.
+    moved: OnceLock<Provider>,
     http: reqwest::Client,
     has_answered: AtomicBool,
     stopped: OnceLock<AdapterError>,
@@ -48,10 +52,15 @@ impl Client {
     pub fn new(provider: Provider) -> Result<Self> {
         Ok(Self {
             provider,
+            moved: OnceLock::new(),
             http: crate::store::async_http_client()?,
             has_answered: false.into(),
             stopped: OnceLock::new(),
         })
+    }
+
+    pub fn max_tokens(&self) -> Option<u32> {
+        self.provider.max_tokens
     }
 
     pub fn check_usable(&self) -> Result<(), AdapterError> {
@@ -59,10 +68,14 @@ impl Client {
     }
 
     pub async fn complete(&self, prompt: &str) -> Result<Reply, Refusal> {
-        let (request, attempts) = (self.provider.request(prompt), AtomicUsize::new(0));
-        let attempt = || self.attempt(&request, attempts.fetch_add(1, Ordering::Relaxed) + 1);
+        let attempts = AtomicUsize::new(0);
+        let attempt = || self.attempt(prompt, attempts.fetch_add(1, Ordering::Relaxed) + 1);
         let retried = attempt.retry(retry::pauses(ATTEMPTS, retry::SHORT_PAUSE)).adjust(|(next, _), ours| match next {
             Next::Retry(asked) => ours.map(|ours| asked.unwrap_or(ours)).filter(|pause| *pause <= LONGEST_PAUSE),
+            Next::Move(provider) => {
+                self.moved.get_or_init(|| Provider::clone(provider));
+                ours.map(|_| Duration::ZERO)
+            }
             _ => None,
         });
         retried.await.map_err(|(next, cause)| {
@@ -73,27 +86,30 @@ impl Client {
                 }
                 Next::Retry(_) => AdapterError(format!("{message} (after {ATTEMPTS} attempts; run again to retry)")),
                 Next::Shorten => return Refusal::TooLong(message),
-                Next::GiveUp => AdapterError(message),
+                Next::GiveUp | Next::Move(_) => AdapterError(message),
                 Next::Stop => self.stopped.get_or_init(|| AdapterError(message)).clone(),
             })
         })
     }
 
-    async fn attempt(&self, request: &Value, attempts: usize) -> Result<Reply, (Next, String)> {
-        let post = self.http.post(self.provider.url.clone()).headers(self.provider.headers.clone());
+    async fn attempt(&self, prompt: &str, attempts: usize) -> Result<Reply, (Next, String)> {
+        let provider = self.moved.get().unwrap_or(&self.provider);
+        let post = self.http.post(provider.url.clone()).headers(provider.headers.clone());
         let broken = |error| self.after_broken_connection(error, attempts);
-        let response = post.json(request).timeout(REPLY_TIMEOUT).send().await.map_err(broken)?;
+        let response = post.json(&provider.request(prompt)).timeout(REPLY_TIMEOUT).send().await.map_err(broken)?;
         self.has_answered.store(true, Ordering::Relaxed);
         let (status, headers) = (response.status(), response.headers().clone());
         let body = response.bytes().await.map_err(broken)?;
         let body = String::from_utf8_lossy(&body);
         if !status.is_success() {
-            return Err(self.after_error_status(status, &headers, &body));
+            let has_moved = ["v1/responses", "not a chat model"].iter().any(|sign| body.contains(sign));
+            return Err(match provider.by_responses().filter(|_| has_moved && status.is_client_error()) {
+                Some(other) => (Next::Move(other.into()), self.gist(&body)),
+                None => self.after_error_status(status, &headers, &body),
+            });
         }
         // Gateways report the failures of their own providers with a status of 200.
-        self.provider
-            .reply(&body)
-            .ok_or_else(|| (Next::Retry(None), format!("not a model's reply: {}", self.gist(&body))))
+        provider.reply(&body).ok_or_else(|| (Next::Retry(None), format!("not a model's reply: {}", self.gist(&body))))
     }
 
     fn after_broken_connection(&self, error: reqwest::Error, attempts: usize) -> (Next, String) {
@@ -110,11 +126,12 @@ impl Client {
     }
 
     fn after_error_status(&self, status: StatusCode, headers: &HeaderMap, body: &str) -> (Next, String) {
-        const TOO_LONG: [&str; 6] = [
+        const TOO_LONG: [&str; 7] = [
             "context_length",
             "context length",
             "context size",
             "context window",
+            "maximum model length",
             "prompt is too long",
             "request too large",
         ];

@@ -19,7 +19,7 @@ use tokio::sync::Semaphore;
 
 use crate::base::{Error, Result, blocking};
 use crate::patch::extract_diff;
-use crate::task::{Answer, Task};
+use crate::task::{Answer, Fault, Reason, Task};
 use crate::tree::Tree;
 
 /// How many bytes of source a prompt holds: about 25,000 tokens, then less while the server says that is too many.
@@ -29,6 +29,21 @@ const SOURCE_BUDGETS: [usize; 5] = [96_000, 40_000, 16_000, 6_000, 0];
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
 pub struct AdapterError(String);
+
+impl From<AdapterError> for Fault {
+    fn from(error: AdapterError) -> Self {
+        Self::new(Reason::ProviderFailed, error)
+    }
+}
+
+/// How a model is asked.
+#[derive(Debug, Clone, Copy)]
+pub struct Asking {
+    /// How many answers each task may get.
+    pub samples: usize,
+    pub concurrency: usize,
+    pub max_tokens: Option<u32>,
+}
 
 impl From<Error> for AdapterError {
     fn from(error: Error) -> Self {
@@ -45,8 +60,9 @@ pub struct Generator {
 
 impl Generator {
     /// `spec` is `provider:name`. Replies and predictions are kept below `folder`, and found there again.
-    pub fn new(spec: &str, samples: usize, concurrency: usize, folder: &Path) -> Result<Self> {
-        let provider = Provider::new(spec, |name| std::env::var(name).ok())?;
+    pub fn new(spec: &str, Asking { samples, concurrency, max_tokens }: Asking, folder: &Path) -> Result<Self> {
+        let mut provider = Provider::new(spec, |name| std::env::var(name).ok())?;
+        provider.max_tokens = max_tokens;
         Self::with_provider(provider, spec, samples, concurrency, folder)
     }
 
@@ -69,24 +85,33 @@ impl Generator {
     }
 
     /// The diff in the model's reply, if it has one. `tree` is unpatched, and samples count from 0.
-    pub async fn answer(&self, task: &Task, tree: Tree, sample: usize) -> Result<Option<String>, AdapterError> {
+    pub async fn answer(&self, task: &Task, tree: Tree, sample: usize) -> Result<Option<String>, Fault> {
         // Only the issue goes on from here, so no other part of the task can reach the prompt.
-        let (instance_id, issue) = (task.instance_id.clone(), task.problem_statement.clone());
-        let path = self.saved.path_of_exchange(&instance_id, &issue, &tree, sample);
-        let exchange = match Exchange::read(&path)? {
-            Some(exchange) => exchange,
-            None => {
-                let exchange = self.ask(&instance_id, issue, tree).await?;
-                // No await comes between the reply and saving it, so an interrupt cannot lose what was paid for.
-                exchange.write(&path)?;
-                exchange
-            }
-        };
-        let diff = extract_diff(&exchange.text);
-        let answer = Answer { instance_id, model: self.spec.clone(), patch: diff.clone().unwrap_or_default() };
-        let saved = self.saved.clone();
+        let (instance_id, issue) = (&task.instance_id, task.problem_statement.clone());
+        let path = self.saved.path_of_exchange(instance_id, &issue, &tree, sample);
+        let exchange = self.saved_or(&path, self.ask(instance_id, issue, tree)).await?;
+        Ok(self.predict(instance_id, extract_diff(exchange.whole_text()?), sample).await?)
+    }
+
+    async fn saved_or(
+        &self,
+        path: &Path,
+        ask: impl Future<Output = Result<Exchange, AdapterError>>,
+    ) -> Result<Exchange, AdapterError> {
+        if let Some(saved) = Exchange::read(path)?.filter(|it| !it.could_go_further(self.client.max_tokens())) {
+            return Ok(saved);
+        }
+        let exchange = ask.await?;
+        // No await comes between the reply and saving it, so an interrupt cannot lose what was paid for.
+        exchange.write(path)?;
+        Ok(exchange)
+    }
+
+    /// Adds what was `found` in a reply to the sample's predictions.
+    async fn predict(&self, id: &str, found: Option<String>, sample: usize) -> Result<Option<String>, AdapterError> {
+        let (answer, saved) = (Answer::new(id, &self.spec, found.clone().unwrap_or_default()), self.saved.clone());
         blocking(move || saved.add_prediction(&answer, sample)).await?;
-        Ok(diff)
+        Ok(found)
     }
 
     async fn ask(&self, instance_id: &str, issue: String, tree: Tree) -> Result<Exchange, AdapterError> {
@@ -104,7 +129,9 @@ impl Generator {
         let mut too_long = String::new();
         for prompt in prompts.await? {
             match self.client.complete(&prompt).await {
-                Ok(reply) => return Ok(Exchange::new(&self.spec, instance_id, prompt, reply)),
+                Ok(reply) => {
+                    return Ok(Exchange::new(&self.spec, instance_id, prompt, reply, self.client.max_tokens()));
+                }
                 Err(Refusal::TooLong(message)) => too_long = message,
                 Err(Refusal::Other(error)) => return Err(error),
             }

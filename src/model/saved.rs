@@ -7,9 +7,9 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::provider::Reply;
+use super::provider::{Reply, is_cut_off};
 use crate::base::{Context, Error, Result};
-use crate::task::Answer;
+use crate::task::{Answer, Fault, Reason};
 use crate::tree::Tree;
 
 const SCHEMA: u32 = 1;
@@ -23,16 +23,34 @@ pub struct Exchange {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     prompt: String,
-    pub text: String,
+    text: String,
     /// The provider's whole response.
     response: Value,
+    /// The limit that the user set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u32>,
 }
 
 impl Exchange {
-    pub fn new(model: &str, instance_id: &str, prompt: String, reply: Reply) -> Self {
+    pub fn new(model: &str, instance_id: &str, prompt: String, reply: Reply, max_tokens: Option<u32>) -> Self {
         let Reply { text, input_tokens, output_tokens, raw: response } = reply;
         let (model, instance_id) = (model.into(), instance_id.into());
-        Self { schema: SCHEMA, model, instance_id, input_tokens, output_tokens, prompt, text, response }
+        Self { schema: SCHEMA, model, instance_id, input_tokens, output_tokens, prompt, text, response, max_tokens }
+    }
+
+    /// Whether asking again with this limit could give more.
+    pub fn could_go_further(&self, max_tokens: Option<u32>) -> bool {
+        is_cut_off(&self.response) && max_tokens.map(u64::from) > self.max_tokens.map(u64::from).or(self.output_tokens)
+    }
+
+    /// What the model wrote, if it was let finish.
+    pub fn whole_text(&self) -> Result<&str, Fault> {
+        if !is_cut_off(&self.response) {
+            return Ok(&self.text);
+        }
+        let after = self.output_tokens.map(|count| format!(" after {count} tokens")).unwrap_or_default();
+        let message = format!("the reply was cut off{after}; run again with a higher --max-tokens to ask anew");
+        Err(Fault::new(Reason::ReplyCutOff, message))
     }
 
     /// A file that cannot be read is an error, because asking again costs money.
@@ -80,7 +98,7 @@ impl Saved {
     pub fn add_prediction(&self, answer: &Answer, sample: usize) -> Result<()> {
         let suffix = if self.samples == 1 { String::new() } else { format!("-{}", sample + 1) };
         let path = self.folder.join(format!("predictions{suffix}.jsonl"));
-        let line = serde_json::to_string(answer).context(path.display())? + "\n";
+        let line = answer.line();
         let same_task = format!("{{\"instance_id\":{},", Value::from(answer.instance_id.as_str()));
 
         // Shards of one run share the folder.

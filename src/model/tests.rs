@@ -6,6 +6,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::dev::server::{Server, response};
+use crate::task::Reason;
 use crate::tree::File;
 
 const KEY: &str = "sk-secret-0123456789";
@@ -70,7 +71,7 @@ async fn openai_is_asked_in_its_shape_and_the_reply_is_saved() {
     assert_eq!([&saved["schema"], &saved["input_tokens"], &saved["output_tokens"]], [1, 11, 7]);
     assert_eq!(saved["prompt"], prompts(&server)[0]);
     let predictions = folder.path().join("generated/openai_org_m_7b/predictions.jsonl");
-    let expected = Answer { instance_id: "shop-1".into(), model: "openai:org/m:7b".into(), patch: DIFF.into() };
+    let expected = Answer::new("shop-1", "openai:org/m:7b", DIFF);
     assert_eq!(crate::dev::answers(&predictions, &[task()]), [expected]);
 }
 
@@ -146,7 +147,7 @@ async fn a_resumed_run_asks_only_for_what_is_new() {
     assert!(second.lines().count() == 1 && second.contains("+2"), "{second}");
 
     files_in(&folder, "replies").iter().for_each(|path| fs_err::write(path, "{").unwrap());
-    assert!(generator.answer(&task(), tree(), 0).await.unwrap_err().0.contains("Delete it"));
+    assert!(generator.answer(&task(), tree(), 0).await.unwrap_err().message.contains("Delete it"));
     assert_eq!(server.requests().len(), 3);
 }
 
@@ -181,7 +182,7 @@ async fn lasting_faults_say_why_without_the_key_and_hopeless_ones_stop_all_reque
         let server = Server::start(move |_, _| fault.clone());
         let (generator, folder) = generator(&server);
         for _ in 0..2 {
-            let error = generator.answer(&task(), tree(), 0).await.unwrap_err().0;
+            let error = generator.answer(&task(), tree(), 0).await.unwrap_err().message;
             assert!(error.contains(says) && !error.contains("sk-") && !error.contains('\x1b'), "{error}");
         }
         assert_eq!(server.requests().len(), requests_for_two_answers, "{says}");
@@ -191,18 +192,73 @@ async fn lasting_faults_say_why_without_the_key_and_hopeless_ones_stop_all_reque
 
 #[tokio::test]
 async fn a_prompt_shrinks_until_it_fits() {
-    for limit in [5000, 0] {
+    let complaints = ["the request exceeds the available context size", "longer than the maximum model length"];
+    for (limit, complaint) in [(5000, complaints[0]), (5000, complaints[1]), (0, complaints[0])] {
         let server = Server::start(move |request, _| match request.body.len() {
-            length if length > limit => failure(400, &[], "the request exceeds the available context size"),
+            length if length > limit => failure(400, &[], complaint),
             _ => completion(DIFF),
         });
         let (generator, _folder) = generator(&server);
         match generator.answer(&task(), tree(), 0).await {
             Ok(_) => assert!(limit > 0 && prompts(&server).last().unwrap().contains("def cart_total")),
-            Err(error) => assert!(limit == 0 && error.0.contains("too long")),
+            Err(error) => assert!(limit == 0 && error.message.contains("too long")),
         }
         assert!(prompts(&server).is_sorted_by(|a, b| a.len() > b.len()));
     }
+}
+
+#[tokio::test]
+async fn a_reply_that_is_cut_off_is_no_answer_and_a_higher_limit_asks_again() {
+    let cut = [
+        ("openai:m", json!({"choices": [{"message": {"content": DIFF}, "finish_reason": "length"}]})),
+        ("anthropic:m", json!({"content": [{"type": "text", "text": DIFF}], "stop_reason": "max_tokens"})),
+    ];
+    for (spec, reply) in cut {
+        let server = Server::start(move |_, _| response(200, &[], reply.to_string()));
+        let folder = TempDir::new().unwrap();
+        for (most, requests) in [(100, 1), (100, 1), (200, 2)] {
+            let fault = limited(spec, &server, most, &folder).answer(&task(), tree(), 0).await.unwrap_err();
+            assert!(fault.reason == Reason::ReplyCutOff && fault.message.contains("--max-tokens"), "{fault:?}");
+            assert_eq!(server.requests().len(), requests);
+        }
+        assert!(server.requests()[1].body.contains("tokens\":200"));
+    }
+}
+
+fn limited(spec: &str, server: &Server, most: u32, folder: &TempDir) -> Generator {
+    let mut provider = Provider::new(spec, |name| name.ends_with("_BASE_URL").then(|| server.url.clone())).unwrap();
+    provider.max_tokens = Some(most);
+    Generator::with_provider(provider, spec, 1, 1, folder.path()).unwrap()
+}
+
+#[tokio::test]
+async fn anthropic_streams_a_long_reply_and_one_that_breaks_off_is_asked_for_again() {
+    let (head, tail) = DIFF.split_at(20);
+    let events = [
+        json!({"type": "message_start", "message": {"usage": {"input_tokens": 3}}}),
+        json!({"type": "content_block_delta", "delta": {"thinking": "hm"}}),
+        json!({"type": "content_block_delta", "delta": {"text": head}}),
+        json!({"type": "content_block_delta", "delta": {"text": tail}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 9}}),
+        json!({"type": "message_stop"}),
+    ];
+    let events = events.map(|event| format!("event: x\ndata: {event}\n\n"));
+    let server = Server::start(move |_, earlier| response(200, &[], events[..3 + 3 * earlier].concat()));
+    let folder = TempDir::new().unwrap();
+    let answer = limited("anthropic:m", &server, 64_000, &folder).answer(&task(), tree(), 0).await;
+    assert_eq!(answer.unwrap().unwrap(), DIFF);
+    assert!(server.requests()[1].body.contains("\"stream\":true"));
+}
+
+#[tokio::test]
+async fn a_model_that_has_only_the_responses_api_is_asked_there() {
+    let reply = json!({"output": [{"type": "reasoning"}, {"content": [{"type": "output_text", "text": DIFF}]}]});
+    let server = Server::start(move |request, _| match request.path.as_str() {
+        "/v1/responses" => response(200, &[], reply.to_string()),
+        _ => failure(404, &[], "This model is only supported in v1/responses and not in v1/chat/completions."),
+    });
+    let (generator, _folder) = generator(&server);
+    assert_eq!(generator.answer(&task(), tree(), 0).await.unwrap().unwrap(), DIFF);
 }
 
 #[tokio::test]

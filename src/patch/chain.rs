@@ -76,7 +76,7 @@ pub fn run(head: &Tree, diff: &[u8], budget: Budget) -> Work<Applied> {
 
     // GNU patch is the more lenient, so its complaint is the one that matters, unless it never had a fair chance.
     let hindered = report.met_binary || failure.path.as_ref().is_some_and(|path| leftovers.contains(path));
-    Err(git_rejection.filter(|_| hindered).unwrap_or(failure).into())
+    Err(git_rejection.filter(|git| hindered || git.lacks_binary_data()).unwrap_or(failure).into())
 }
 
 fn applied(workdir: Workdir, method: Method, mut warnings: Vec<String>) -> Work<Applied> {

@@ -16,6 +16,7 @@ mod rescue;
 #[cfg(test)]
 mod tests;
 mod workdir;
+mod wrapping;
 
 pub use chain::{Applied, Method};
 pub use extract::extract_diff;
@@ -30,17 +31,20 @@ use budget::{Budget, Stop, Work};
 use workdir::Workdir;
 
 /// Applies an answer by the official chain of commands. `tree` is the image's last commit.
-pub fn apply(tree: &Tree, diff: &str) -> Result<Result<Applied, Rejection>> {
-    apply_within(tree, diff, Limits::default().patch)
+pub fn apply(tree: &Tree, diff: impl AsRef<[u8]>) -> Result<Result<Applied, Rejection>> {
+    apply_within(tree, diff.as_ref(), Limits::default().patch)
 }
 
 /// As [`apply`], where the patch, with all that it reads and unpacks, may come to `most_bytes`.
-pub fn apply_within(tree: &Tree, diff: &str, most_bytes: u64) -> Result<Result<Applied, Rejection>> {
-    match chain::run(tree, diff.as_bytes(), Budget::of(most_bytes)) {
+pub fn apply_within(tree: &Tree, diff: &[u8], most_bytes: u64) -> Result<Result<Applied, Rejection>> {
+    match chain::run(tree, diff, Budget::of(most_bytes)) {
         Err(Stop::TooLarge) => Ok(Err(Rejection::new(format!(
             "the patch is too large: with the files that it changes, it passes the limit of {} (--max-patch)",
             shown_size(most_bytes)
         )))),
+        Err(Stop::Rejected(rejection)) => {
+            Ok(Err(wrapping::unwrap(diff).map_or(rejection, |wrapped| Rejection::new(wrapped.problem))))
+        }
         work => outcome(work),
     }
 }
@@ -66,11 +70,12 @@ fn restore_and_apply(patched: &Tree, diff: &[u8]) -> Work<Tree> {
 }
 
 /// Rewrites a diff that the official chain refuses, if it has one clear meaning and then applies.
-pub fn repair(tree: &Tree, diff: &str) -> Result<Option<Repaired>> {
+pub fn repair(tree: &Tree, diff: impl AsRef<[u8]>) -> Result<Option<Repaired>> {
+    let diff = diff.as_ref();
     if apply(tree, diff)?.is_ok() {
         return Ok(None);
     }
-    match outcome(repair::rewrite(tree, diff.as_bytes()))? {
+    match outcome(repair::rewrite(tree, diff))? {
         Ok(Some(repaired)) if apply(tree, &repaired.diff)?.is_ok() => Ok(Some(repaired)),
         _ => Ok(None),
     }

@@ -9,6 +9,8 @@ use super::hunk::{Cursor, Hunk, without_ending};
 /// The most pairs of lines compared in looking for the nearest mismatch.
 pub const SEARCH_LIMIT: usize = 5_000_000;
 
+pub const NO_BINARY_DATA: &str = "the patch has no data for this binary file; make it with `git diff --binary`";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Rejection {
     pub(super) path: Option<BString>,
@@ -42,6 +44,10 @@ impl Rejection {
 
     pub(super) fn in_hunk(self, number: usize) -> Self {
         Self { hunk: Some(number), ..self }
+    }
+
+    pub(super) fn lacks_binary_data(&self) -> bool {
+        self.problem == NO_BINARY_DATA
     }
 
     pub(super) fn unsafe_path(path: &[u8]) -> Self {

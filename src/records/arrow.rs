@@ -41,7 +41,6 @@ fn object(array: &StructArray, row: usize, keep: &dyn Fn(&str) -> bool) -> Json 
 
 /// A timestamp reads as a number of its units. Types that no field of a task has, such as decimals, read as null.
 fn cell(array: &dyn Array, row: usize) -> Json {
-    let text = |bytes| str::from_utf8(bytes).map_or(Json::BrokenText, |text| Json::Text(text.into()));
     let list = |items: &dyn Array| Json::List((0..items.len()).map(|item| cell(items, item).unplaced()).collect());
     match array.data_type() {
         _ if array.is_null(row) => Json::Null,
@@ -49,8 +48,8 @@ fn cell(array: &dyn Array, row: usize) -> Json {
         DataType::Utf8 => Json::Text(array.as_string::<i32>().value(row).into()),
         DataType::LargeUtf8 => Json::Text(array.as_string::<i64>().value(row).into()),
         DataType::Utf8View => Json::Text(array.as_string_view().value(row).into()),
-        DataType::Binary => text(array.as_binary::<i32>().value(row)),
-        DataType::LargeBinary => text(array.as_binary::<i64>().value(row)),
+        DataType::Binary => Json::of_bytes(array.as_binary::<i32>().value(row)),
+        DataType::LargeBinary => Json::of_bytes(array.as_binary::<i64>().value(row)),
         DataType::List(_) => list(&array.as_list::<i32>().value(row)),
         DataType::LargeList(_) => list(&array.as_list::<i64>().value(row)),
         DataType::FixedSizeList(..) => list(&array.as_fixed_size_list().value(row)),

@@ -3,11 +3,14 @@
 //! serde_json reads the strings and numbers. The structure is walked here, to keep lines and repeated keys, and to
 //! accept what Python's `json` writes: `NaN`, and half a surrogate pair in a field that nobody reads.
 
+use bstr::BString;
 use serde_json::Value;
 
 use crate::base::Result;
 
 const MAX_DEPTH: usize = 128;
+/// Agents keep whole conversations under these keys. They would take gigabytes to hold, and nothing reads them.
+const BULK: [&str; 3] = ["history", "trajectory", "messages"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Json {
@@ -15,7 +18,9 @@ pub enum Json {
     Bool(bool),
     Number(serde_json::Number),
     Text(String),
-    /// A string with half a surrogate pair, which is what Python makes of a byte that it could not decode.
+    /// A binary cell, or a string in which Python has written bytes that are not UTF-8 as half surrogate pairs.
+    Bytes(BString),
+    /// A string with half a surrogate pair that stands for no byte.
     BrokenText,
     List(Vec<Node>),
     Object(Vec<(String, Node)>),
@@ -37,10 +42,15 @@ impl Json {
             Self::Bool(_) => "true or false",
             Self::Number(_) => "a number",
             Self::Text(_) => "a string",
-            Self::BrokenText => "a string with half a surrogate pair (an undecodable byte)",
+            Self::Bytes(_) => "a string with bytes that are not UTF-8",
+            Self::BrokenText => "a string with half a surrogate pair, as when a text is cut inside a character",
             Self::List(_) => "a list",
             Self::Object(_) => "an object",
         }
+    }
+
+    pub fn of_bytes(bytes: impl Into<Vec<u8>>) -> Self {
+        String::from_utf8(bytes.into()).map_or_else(|error| Self::Bytes(error.into_bytes().into()), Self::Text)
     }
 
     /// This value where there are no lines to count.
@@ -50,7 +60,7 @@ impl Json {
 
     pub fn into_value(self) -> Value {
         match self {
-            Self::Null | Self::BrokenText => Value::Null,
+            Self::Null | Self::Bytes(_) | Self::BrokenText => Value::Null,
             Self::Bool(value) => value.into(),
             Self::Number(value) => value.into(),
             Self::Text(value) => value.into(),
@@ -107,6 +117,16 @@ impl Fields {
         }
     }
 
+    /// As [`text`](Self::text), for a string that need not be UTF-8.
+    pub fn bytes(&mut self, name: &str) -> Result<Option<BString>, String> {
+        match self.take(name)? {
+            Some(Json::Text(text)) => Ok(Some(text.into())),
+            Some(Json::Bytes(bytes)) => Ok(Some(bytes)),
+            None | Some(Json::Null) => Ok(None),
+            Some(other) => Err(format!("`{name}` must be a string, and is {}", other.kind())),
+        }
+    }
+
     /// The record's `instance_id`, or else the key that it stood under.
     pub fn instance_id(&mut self, key: Option<String>) -> Result<String, String> {
         let id = self.text("instance_id")?.or(key).filter(|id| !id.trim().is_empty());
@@ -151,13 +171,31 @@ fn unwrap_records(node: Node, fields: &[&str], records: &mut Vec<Record>) {
     match node.value {
         Json::List(items) => records.extend(items.into_iter().map(|item| (None, item))),
         Json::Object(mut members) if !is_one => {
-            if members.len() == 1 && members.iter().all(|(_, member)| holds_records(member)) {
-                unwrap_records(members.remove(0).1, fields, records);
+            let holders: Vec<_> = (0..members.len()).filter(|&at| holds_records(&members[at].1)).collect();
+            if let [only] = holders[..]
+                && !members.iter().any(|(_, member)| is_record(member))
+            {
+                unwrap_records(members.remove(only).1, fields, records);
             } else {
                 records.extend(members.into_iter().map(|(key, member)| (Some(key), member)));
             }
         }
         _ => records.push((None, node)),
+    }
+}
+
+/// Undoes Python's `surrogateescape` in text whose half pairs are encoded as if they were characters.
+fn escaped_bytes(mut spelt: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(spelt.len());
+    loop {
+        let (byte, rest) = match spelt {
+            [] => return Some(bytes),
+            [0xed, high @ (0xb2 | 0xb3), low, rest @ ..] => (high << 6 | low & 0x3f, rest),
+            [0xed, 0xa0..=0xff, ..] => return None,
+            [byte, rest @ ..] => (*byte, rest),
+        };
+        bytes.push(byte);
+        spelt = rest;
     }
 }
 
@@ -230,7 +268,9 @@ impl<'a> Reader<'a> {
         if !self.eat(":") {
             return Err(self.unexpected("`:`"));
         }
-        Ok((key, self.node(depth)?))
+        let node = self.node(depth)?;
+        let is_bulk = matches!(node.value, Json::List(_)) && BULK.contains(&key.as_str());
+        Ok((key, if is_bulk { Node { value: Json::Null, ..node } } else { node }))
     }
 
     fn string(&mut self) -> Result<Json, String> {
@@ -251,8 +291,9 @@ impl<'a> Reader<'a> {
                 Err(format!("line {}: a string holds {cause}. Write the file with a JSON library.", self.line))
             }
             Some(Ok(_)) => {
+                let spelt = serde_json::from_str::<BString>(&self.rest()[..skipped.byte_offset()]);
                 self.at += skipped.byte_offset();
-                Ok(Json::BrokenText)
+                Ok(spelt.ok().and_then(|spelt| escaped_bytes(&spelt)).map_or(Json::BrokenText, Json::of_bytes))
             }
             _ => Err(self.cut_short()),
         }
@@ -284,7 +325,7 @@ impl<'a> Reader<'a> {
         } else if found.starts_with("version https://git-lfs") {
             "This is a Git LFS pointer; run `git lfs pull`."
         } else if found.starts_with("diff ") || found.starts_with("--- ") {
-            "This is a bare patch; put it in a folder as <instance id>.diff, and name the folder."
+            "This is a patch, where records are wanted."
         } else {
             "The file must be JSON or JSON lines, or CSV with `instance_id` or `question_id` in its header."
         };

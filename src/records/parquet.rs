@@ -31,7 +31,7 @@ fn read(content: Vec<u8>, columns: &[&str]) -> Result<Vec<Json>> {
     let projection = (!wanted.is_empty()).then(|| Type::group_type_builder(schema.name()).with_fields(wanted).build());
     let cell = |field| match field {
         Field::Str(text) => Json::Text(text),
-        Field::Bytes(bytes) => bytes.as_utf8().map_or(Json::BrokenText, |text| Json::Text(text.into())),
+        Field::Bytes(bytes) => Json::of_bytes(bytes.data()),
         other => other.to_json_value().into(),
     };
     let rows = reader.get_row_iter(projection.transpose()?)?;

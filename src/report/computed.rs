@@ -11,6 +11,7 @@ use super::source::{self, ModelRun};
 use super::statistics::Estimate;
 use crate::base::Result;
 use crate::base::text::counted;
+use crate::results::briefs::Briefs;
 use crate::task::{Failure, Outcome, Reason};
 
 /// The version of the JSON format. Adding a field does not raise it; changing a meaning does.
@@ -20,6 +21,9 @@ const SCHEMA: u32 = 1;
 pub struct Report {
     schema: u32,
     pub runs: Vec<Entry>,
+    /// For the tasks of which a run has kept none.
+    #[serde(skip)]
+    pub briefs: Briefs,
 }
 
 /// One model in one run. Models are never pooled.
@@ -45,6 +49,8 @@ pub struct Entry {
     pub notes: Vec<String>,
     /// The run's tasks to which this model has no answer.
     pub unanswered_ids: Vec<String>,
+    /// How many of this model's answers a run that was stopped has yet to grade.
+    pub awaiting: usize,
     #[serde(flatten)]
     pub family: super::family::Figures,
     pub results: Vec<Outcome>,
@@ -82,13 +88,14 @@ impl Report {
         if !self.runs.iter().any(Entry::is_partial) {
             return Ok(None);
         }
-        Self::of(self.runs.iter().map(Entry::as_shown).collect()).map(Some)
+        Self::of(self.runs.iter().map(Entry::as_shown).collect())
+            .map(|it| Some(Self { briefs: self.briefs.clone(), ..it }))
     }
 
     fn of(runs: Vec<ModelRun>) -> Result<Self> {
         let labels = source::labels(&runs.iter().map(|run| (&*run.model, &*run.run_id)).collect::<Vec<_>>());
         let entries = runs.into_iter().zip(labels).map(|(run, label)| super::family::extended(Entry::new(run, label)));
-        Ok(Self { schema: SCHEMA, runs: entries.collect::<Result<_>>()? })
+        Ok(Self { schema: SCHEMA, runs: entries.collect::<Result<_>>()?, briefs: Briefs::new() })
     }
 }
 
@@ -116,9 +123,10 @@ impl Entry {
             by_repository,
             by_difficulty: score::by_difficulty(&results),
             by_year: score::by_year(&results),
-            notes: notes(&score, &results).into_iter().chain(attempts::caveat(&tasks)).collect(),
+            notes: notes(&score, &results, run.awaiting).into_iter().chain(attempts::caveat(&tasks)).collect(),
             score,
             unanswered_ids: run.unanswered,
+            awaiting: run.awaiting,
             results,
             folder: run.folder,
             file: run.file,
@@ -127,7 +135,7 @@ impl Entry {
     }
 
     fn is_partial(&self) -> bool {
-        score::is_partial(self.score.tasks - self.unanswered_ids.len(), self.unanswered_ids.len())
+        self.awaiting == 0 && score::is_partial(self.score.tasks - self.unanswered_ids.len(), self.unanswered_ids.len())
     }
 
     fn as_shown(&self) -> ModelRun {
@@ -144,6 +152,7 @@ impl Entry {
             subset,
             outcomes: self.results.clone(),
             unanswered,
+            awaiting: self.awaiting,
             folder: self.folder.clone(),
             file: self.file.clone(),
         }
@@ -223,8 +232,15 @@ fn failure_counts(results: &[Outcome]) -> BTreeMap<Failure, FailureCount> {
     counts
 }
 
-fn notes(score: &Score, results: &[Outcome]) -> Vec<String> {
+fn notes(score: &Score, results: &[Outcome], awaiting: usize) -> Vec<String> {
     let mut notes = Vec::new();
+    if awaiting > 0 {
+        notes.push(format!(
+            "The run is unfinished, with {} yet to be graded; repeat its command to finish it. Until then, a task with no \
+             result counts as unresolved in \"over all\".",
+            counted(awaiting, "answer")
+        ));
+    }
     if score.graded < score.answers {
         notes.push(format!(
             "{} could not be graded, through the grader's trouble or the provider's. \"Over graded\" leaves such answers out; \
@@ -232,7 +248,7 @@ fn notes(score: &Score, results: &[Outcome]) -> Vec<String> {
             counted(score.answers - score.graded, "answer")
         ));
     }
-    if score.answers < score.all {
+    if score.answers < score.all && awaiting == 0 {
         notes.push(format!(
             "{} had no prediction. Such tasks count as unresolved in \"over all\", and are left out of \"over graded\" \
              and of the breakdowns by difficulty and year.",

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::base::{Error, Result};
-use crate::results::{RESULTS_FILE, locate, name_of, read_results};
+use crate::results::{RESULTS_FILE, RunFolder, file_name, locate, name_of, read_results};
 use crate::task::Outcome;
 
 /// One model's results in one run.
@@ -21,6 +21,8 @@ pub struct ModelRun {
     pub outcomes: Vec<Outcome>,
     /// The run's tasks to which this model has no answer.
     pub unanswered: Vec<String>,
+    /// How many of its answers have no result yet.
+    pub awaiting: usize,
     pub folder: PathBuf,
     pub file: PathBuf,
 }
@@ -50,12 +52,17 @@ pub fn read(path: &Path) -> Result<Vec<ModelRun>> {
         Inputs::default()
     };
     let answered = by_model.values().flatten().map(|outcome| &outcome.instance_id);
-    let tasks: BTreeSet<String> = answered.chain(&inputs.unanswered_ids).cloned().collect();
+    let tasks: BTreeSet<String> =
+        answered.chain(&inputs.unanswered_ids).chain(&inputs.part.task_ids).cloned().collect();
     let model_run = |(model, mut outcomes): (String, Vec<Outcome>)| {
         // By length first, so that answer 10 follows answer 9.
         outcomes.sort_by_cached_key(|it| (it.instance_id.clone(), it.answer_id.len(), it.answer_id.clone()));
         let answered: BTreeSet<_> = outcomes.iter().map(|outcome| &outcome.instance_id).collect();
+        let graded: BTreeSet<_> =
+            outcomes.iter().map(|it| RunFolder::log_dir(&model, &it.instance_id, &it.answer_id)).collect();
+        let own = format!("{}/", file_name(&model));
         ModelRun {
+            awaiting: inputs.part.answers.iter().filter(|dir| dir.starts_with(&own) && !graded.contains(*dir)).count(),
             run_id: run_id.clone(),
             model,
             dataset: inputs.dataset_name(),
@@ -76,6 +83,15 @@ struct Inputs {
     dataset: DatasetRecord,
     only: Option<String>,
     unanswered_ids: Vec<String>,
+    part: PartRecord,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PartRecord {
+    task_ids: Vec<String>,
+    /// Each by its folder.
+    answers: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,7 +108,7 @@ impl Inputs {
         Some(if is_local { name_of(Path::new(name)) } else { name.clone() })
     }
 
-    /// Counting catches every cause alike: a filter, a shard, or a run that was stopped.
+    /// Counting catches every cause alike: a filter, a limit or a shard.
     fn subset(&self, tasks: usize) -> Option<String> {
         let only = self.only.as_ref().map(|backend| format!("--only {backend}"));
         let Some(total) = self.dataset.tasks else { return only };

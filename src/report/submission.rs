@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::path::Path;
 
-use serde_json::json;
-
 use super::computed::{Entry, Report};
 use super::format::summary_markdown;
 use crate::base::document::{code_span, one_line};
@@ -14,7 +12,7 @@ use crate::base::text::{counted, json_line};
 use crate::base::{Error, Result};
 use crate::results::evidence::Evidence;
 use crate::results::official::{PATCH, REPORT, TEST_OUTPUT};
-use crate::task::{Failure, Outcome, flag};
+use crate::task::{Answer, Failure, Outcome, flag};
 
 /// Writes all of the folder or nothing. Returns what the submitter should know.
 pub fn write(report: &Report, folder: &Path) -> Result<Vec<String>> {
@@ -84,19 +82,18 @@ fn write_answers(entry: &Entry, draft: &Path) -> Result<usize> {
             if name == PATCH {
                 file.read_to_end(&mut patch)?;
                 fs_err::write(logs.join(name), &patch)?;
-            } else {
-                std::io::copy(&mut file, &mut fs_err::File::create(logs.join(name))?)?;
+            } else if std::io::copy(&mut file, &mut fs_err::File::create(logs.join(name))?)? == 0 && outcome.resolved {
+                return Err(refuse(format!("its {name} is empty; repeat the run's command to grade it again")));
             }
         }
         let is_the_answer = sha256(&patch) == outcome.patch_sha256;
-        if !patch.is_empty() && !is_the_answer {
+        if !is_the_answer && (!patch.is_empty() || is_required(outcome, PATCH)) {
             return Err(refuse(format!(
-                "its {PATCH} is not the answer that was graded; grade the run again under a new --run-id"
+                "its {PATCH} is not the answer that was graded; repeat the run's command to grade it again"
             )));
         }
         unsaved += usize::from(!is_the_answer && outcome.failure == Some(Failure::HarnessError));
-        let prediction = json!({ "instance_id": id, "model_name_or_path": entry.model, "model_patch": String::from_utf8_lossy(&patch) });
-        predictions.write_all(json_line(&prediction)?.as_bytes())?;
+        predictions.write_all(Answer::new(id, &entry.model, patch).line().as_bytes())?;
     }
     predictions.flush()?;
     Ok(unsaved)
@@ -165,6 +162,11 @@ fn notices(entry: &Entry, folder: &Path, unsaved: usize) -> Vec<String> {
     notices.push(format!(
         "Wrote {}. Complete metadata.yaml and README.md, and put the reasoning traces in trajs/.",
         folder.display()
+    ));
+    notices.push(format!(
+        "The leaderboard's newest layout keeps logs in a repository of your own. With the official harness's main \
+         branch, `swebench submit package {}` writes that one.",
+        entry.folder.display()
     ));
     notices
 }

@@ -4,14 +4,18 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use cap_std::fs::{Dir, File};
+use serde_json::json;
 
+use super::briefs::{self, Briefs};
 use super::excerpt;
 use super::official::{PATCH, TEST_OUTPUT};
 use crate::base::{Context, Result};
+use crate::judge::{Parser, traceback};
 use crate::task::Outcome;
 
 /// Of a larger file, only this much from its two ends is read for an excerpt.
 const MOST_READ: u64 = 8 << 20;
+const MOST_TESTS_TRIED: usize = 5;
 
 /// A run's folder. It may be a stranger's, so no `log_dir` or link in it can bring an outside file into a report.
 pub struct Evidence(Dir);
@@ -40,6 +44,20 @@ impl Evidence {
     pub fn log(&self, outcome: &Outcome, limit: usize) -> Option<String> {
         let failing: Vec<&str> = failing_tests(outcome).collect();
         self.excerpt(outcome, TEST_OUTPUT, |log| excerpt::of_log(log, &failing, limit))
+    }
+
+    /// The name of the first failing test that has a traceback, and about `limit` bytes of that.
+    pub fn first_traceback<'a>(&self, outcome: &'a Outcome, limit: usize) -> Option<(&'a str, String)> {
+        let parser: Parser = serde_json::from_value(json!(outcome.log_parser)).ok()?;
+        failing_tests(outcome).next()?;
+        let (log, _) = read_ends(self.file(outcome, TEST_OUTPUT).ok()??).ok()?;
+        let log = String::from_utf8_lossy(&log);
+        let mut tests = failing_tests(outcome).take(MOST_TESTS_TRIED);
+        tests.find_map(|test| Some((test, excerpt::of_log(traceback(parser, &log, test)?.as_bytes(), &[], limit))))
+    }
+
+    pub fn briefs(&self) -> Briefs {
+        briefs::read(&self.0)
     }
 
     /// One unreadable file should not cost the whole report, so the error takes its place.

@@ -14,7 +14,17 @@ const LOCK_FILE: &str = ".lock";
 /// Leaves room for a model's name and a run id together within a file system's 255 bytes.
 const LONGEST_NAME: usize = 120;
 /// What a run's folder holds beside the models' folders.
-const RESERVED: [&str; 5] = [super::RESULTS_FILE, "run.json", "inputs.json", "generated", LOCK_FILE];
+const RESERVED: [&str; 9] = [
+    super::RESULTS_FILE,
+    "run.json",
+    "inputs.json",
+    "tasks.jsonl",
+    "generated",
+    "selected.jsonl",
+    "choices.jsonl",
+    "selection.md",
+    LOCK_FILE,
+];
 
 /// `name` as one part of a path. Slashes become `__`, as officially; a name that is still unfit is marked by a hash.
 pub fn file_name(name: &str) -> String {
@@ -22,7 +32,8 @@ pub fn file_name(name: &str) -> String {
         character.is_control() || character == '\\' || (cfg!(windows) && r#"<>:"|?*"#.contains(character))
     };
     let official = name.replace('/', "__");
-    let special = matches!(official.as_str(), "" | "." | "..") || RESERVED.contains(&official.as_str());
+    let replaced = official.strip_prefix('.').and_then(|name| name.strip_suffix(".new")).unwrap_or(&official);
+    let special = matches!(official.as_str(), "" | "." | "..") || RESERVED.contains(&replaced);
     if !special && official.len() <= LONGEST_NAME && !official.contains(unfit) {
         return official;
     }
@@ -72,6 +83,10 @@ impl RunFolder {
 
     pub fn exists(&self, path: &str) -> bool {
         self.dir.exists(path)
+    }
+
+    pub fn size(&self, path: &str) -> Option<u64> {
+        self.dir.metadata(path).ok().map(|metadata| metadata.len())
     }
 
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
@@ -143,10 +158,11 @@ mod tests {
         assert_eq!(file_name("org/model-1.5"), "org__model-1.5");
         assert_eq!(file_name("../../x"), "..__..__x");
         let (long, longer) = ("é".repeat(300), "é".repeat(301));
-        let unfit = ["", ".", "..", "a\0", "a\n", "..\\a", "results.jsonl", &long, &longer];
+        let unfit = ["", ".", "..", "a\0", "a\n", "..\\a", "results.jsonl", ".results.jsonl.new", &long, &longer];
         let names: BTreeSet<_> = unfit.iter().map(|name| file_name(name)).collect();
         assert_eq!(names.len(), unfit.len());
         for name in names {
+            assert!(!unfit.contains(&name.as_str()), "{name}");
             assert_eq!(file_name(&name), name);
         }
     }

@@ -1,8 +1,9 @@
 //! A run's folder: `results.jsonl`, `inputs.json` and the official files.
 
+pub mod briefs;
 mod catalogue;
 pub mod evidence;
-mod excerpt;
+pub mod excerpt;
 mod folder;
 pub mod inputs;
 pub mod journal;

@@ -46,6 +46,10 @@ pub fn report(instance_id: &str, results: &TestResults, log: &str) -> String {
     as_python_writes(&json!({ instance_id: report }), "    ")
 }
 
+pub fn summary_name(model: &str, run_id: &str) -> String {
+    format!("{}.{run_id}.json", super::file_name(model))
+}
+
 /// The text of `run.json`.
 pub fn run_metadata(dataset: &str, split: &str, now: jiff::Timestamp) -> String {
     let created_at = now.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string();

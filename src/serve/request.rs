@@ -28,7 +28,9 @@ pub struct Request {
 
 impl Request {
     /// The next line that is not blank. `line` is the number of the last one read.
-    pub fn read(input: &mut impl BufRead, line: &mut u64) -> std::io::Result<Option<Self>> {
+    ///
+    /// With `only_task`, the whole input may instead be one diff.
+    pub fn read(input: &mut impl BufRead, line: &mut u64, only_task: Option<&str>) -> std::io::Result<Option<Self>> {
         loop {
             let mut text = Vec::new();
             if input.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut text)? == 0 {
@@ -38,7 +40,14 @@ impl Request {
             let (mut id, mut rivals) = (Value::Null, Vec::new());
             let answer = if text.len() > LONGEST_LINE && !text.ends_with(b"\n") {
                 input.skip_until(b'\n')?;
-                Err(format!("the line is longer than {} MiB; send a smaller patch", LONGEST_LINE >> 20))
+                Err(too_long("line"))
+            } else if *line == 1 && predictions::starts_a_diff(&text) {
+                input.by_ref().take(LONGEST_LINE as u64).read_to_end(&mut text)?;
+                match only_task {
+                    _ if std::io::copy(input, &mut std::io::sink())? > 0 => Err(too_long("diff")),
+                    Some(id) => predictions::diff_in(text).map(|diff| Answer::new(id, UNNAMED_MODEL, diff)),
+                    None => Err("this is a bare patch; say which task it is for, with one -i".into()),
+                }
             } else {
                 match decode(text) {
                     Ok(text) if text.trim().is_empty() => continue,
@@ -49,6 +58,10 @@ impl Request {
             return Ok(Some(Self { id, line: *line, answer, rivals }));
         }
     }
+}
+
+fn too_long(what: &str) -> String {
+    format!("the {what} is longer than {} MiB; send a smaller patch", LONGEST_LINE >> 20)
 }
 
 /// Sets `id` as soon as it is known, so that an error can carry it too.
@@ -89,7 +102,7 @@ mod tests {
 
     fn read_all(input: impl Read) -> Vec<Request> {
         let (mut input, mut line) = (BufReader::new(input), 0);
-        std::iter::from_fn(|| Request::read(&mut input, &mut line).unwrap()).collect()
+        std::iter::from_fn(|| Request::read(&mut input, &mut line, Some("only")).unwrap()).collect()
     }
 
     #[test]
@@ -116,13 +129,20 @@ mod tests {
             (br#"{"id": 1.5, "instance_id": "a", "patch": ""}"#, Value::Null, "`id` must be"),
             (br#"{"id": 2, "instance_id": "a"}"#, json!(2), "no `model_patch`"),
             (br#"{"id": 3, "patch": ""}"#, json!(3), "no `instance_id`"),
-            (br#"{"id": "x", "instance_id": "a", "patch": "\udc80"}"#, json!("x"), "surrogate"),
+            (br#"{"id": "x", "instance_id": "a", "patch": "\ud880"}"#, json!("x"), "surrogate"),
         ];
         for (line, id, why) in cases {
             let request = read_all(line).remove(0);
             assert_eq!(request.id, id);
             assert!(request.answer.as_ref().is_err_and(|error| error.contains(why)), "{:?}", request.answer);
         }
+    }
+
+    #[test]
+    fn a_bare_diff_is_one_answer_to_the_only_task() {
+        let diff = b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-{\n+caf\xe9\n";
+        let answers: Vec<_> = read_all(diff.as_slice()).into_iter().map(|request| request.answer).collect();
+        assert_eq!(answers, [Ok(Answer::new("only", "unnamed", diff.as_slice()))]);
     }
 
     #[test]

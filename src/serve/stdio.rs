@@ -11,6 +11,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 use super::request::Request;
+use crate::base::text::json_line;
 use crate::base::{Context, Result};
 use crate::family::predictions;
 use crate::task::{Outcome, SCHEMA};
@@ -62,7 +63,8 @@ pub async fn serve(
     let (to_grader, mut requests) = unbounded_channel();
     let (to_writer, replies) = mpsc::channel();
     let (finish, written) = oneshot::channel();
-    std::thread::spawn(move || read(input, &take_place, &to_grader));
+    let only_task = live.only_task();
+    std::thread::spawn(move || read(input, only_task.as_deref(), &take_place, &to_grader));
     std::thread::spawn(move || finish.send(write(output, &replies, &free_place)));
 
     let grading = async move {
@@ -95,10 +97,17 @@ async fn answer(live: &Live, Request { id, line, answer, rivals }: Request) -> R
     Reply { id, line, body }
 }
 
-fn read(mut input: impl BufRead, take_place: &SyncSender<()>, to_grader: &UnboundedSender<Result<Request>>) {
+fn read(
+    mut input: impl BufRead,
+    only_task: Option<&str>,
+    take_place: &SyncSender<()>,
+    to_grader: &UnboundedSender<Result<Request>>,
+) {
     let mut line = 0;
     while take_place.send(()).is_ok() {
-        let Some(request) = Request::read(&mut input, &mut line).context("reading stdin").transpose() else { return };
+        let Some(request) = Request::read(&mut input, &mut line, only_task).context("reading stdin").transpose() else {
+            return;
+        };
         let is_last = request.is_err();
         if to_grader.send(request).is_err() || is_last {
             return;
@@ -109,7 +118,7 @@ fn read(mut input: impl BufRead, take_place: &SyncSender<()>, to_grader: &Unboun
 fn write(mut output: impl Write, replies: &Receiver<Reply>, free_place: &Receiver<()>) -> Result<Totals> {
     let mut totals = Totals::default();
     for reply in replies {
-        let text = serde_json::to_string(&reply).context("encoding a result")? + "\n";
+        let text = json_line(&reply)?;
         output.write_all(text.as_bytes()).and_then(|()| output.flush()).context("writing a result to stdout")?;
         *match reply.body {
             Body::Result { outcome, .. } if outcome.resolved => &mut totals.resolved,

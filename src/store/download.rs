@@ -63,7 +63,9 @@ pub(super) fn download_with(
             Err(failure) => failures += &format!("\n  {}: {failure}", http::shown(url)),
         }
     }
-    Err(Error::harness(format!("could not download {label}; check the network and run again{failures}")))
+    Err(Error::harness(format!(
+        "could not download {label}; check the network and HTTPS_PROXY, and run again{failures}"
+    )))
 }
 
 fn attempt(
@@ -75,7 +77,7 @@ fn attempt(
 ) -> Result<(tempfile::NamedTempFile, String), Failure> {
     let disk_failure = |error: std::io::Error| Failure::Lasting(format!("writing to the cache: {error}"));
     let mut reply = http::open(client, url, "*/*")?;
-    let mut file = tempfile::NamedTempFile::new_in(store.path(Bucket::Downloads, "")).map_err(disk_failure)?;
+    let mut file = store.draft(Bucket::Downloads).map_err(disk_failure)?;
     let (mut hasher, mut done, mut buffer) = (Sha256::new(), 0, vec![0; 1 << 16]);
     let copied = loop {
         store.progress.report(label, done, reply.length.unwrap_or(0).max(done + 1));

@@ -1,13 +1,13 @@
 //! HTTP clients, and reading from a URL with retries.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use backon::BlockingRetryable;
-use reqwest::blocking::Client;
-use reqwest::{Certificate, StatusCode, Url};
+use reqwest::blocking::{Client, ClientBuilder};
+use reqwest::{Certificate, NoProxy, Proxy, StatusCode, Url};
 
 use crate::base::{Context, Result, retry};
 
@@ -19,7 +19,7 @@ const ATTEMPTS: usize = 4;
 
 /// Must precede building any client, including those that libraries build.
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc")]
-pub(super) fn choose_cryptography() {
+fn choose_cryptography() {
     // This fails only when the choice has been made already.
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
@@ -27,7 +27,7 @@ pub(super) fn choose_cryptography() {
 /// The shared blocking client, which follows the system's proxies and certificates.
 pub fn http_client() -> Result<Client> {
     static CLIENT: OnceLock<Result<Client>> = OnceLock::new();
-    CLIENT.get_or_init(|| client_with(None, None)).clone()
+    CLIENT.get_or_init(|| Network::default().client()).clone()
 }
 
 /// Has no limit on a reply's time, so that the caller can choose one.
@@ -36,18 +36,36 @@ pub fn async_http_client() -> Result<reqwest::Client> {
     reqwest::Client::builder().user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT).build().context("starting HTTP")
 }
 
-/// A client that also trusts the PEM bundle `certificates`, and goes through `proxy`.
-pub(super) fn client_with(certificates: Option<&Path>, proxy: Option<&str>) -> Result<Client> {
-    choose_cryptography();
-    let mut builder =
-        Client::builder().user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT).timeout(SILENCE_TIMEOUT);
-    if let Some(path) = certificates {
-        builder = builder.tls_certs_merge(Certificate::from_pem_bundle(&fs_err::read(path)?).context(path.display())?);
+/// What pip or git is set to use, on top of the system's settings.
+#[derive(Default)]
+pub(super) struct Network {
+    /// A PEM bundle.
+    pub certificates: Option<PathBuf>,
+    pub proxy: Option<String>,
+}
+
+impl Network {
+    pub fn client(&self) -> Result<Client> {
+        let builder = Client::builder().user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
+        self.configuration()?(builder).build().context("starting HTTP")
     }
-    if let Some(proxy) = proxy {
-        builder = builder.proxy(reqwest::Proxy::all(proxy).context("reading the configured proxy")?);
+
+    pub fn configuration(&self) -> Result<impl Fn(ClientBuilder) -> ClientBuilder + use<>> {
+        choose_cryptography();
+        let read = |path: &PathBuf| Certificate::from_pem_bundle(&fs_err::read(path)?).context(path.display());
+        let certificates = self.certificates.as_ref().map(read).transpose()?.unwrap_or_default();
+        let proxy = self.proxy.as_ref().map(Proxy::all).transpose().context("reading the configured proxy")?;
+        let proxy = proxy.map(|proxy| proxy.no_proxy(NoProxy::from_env()));
+        Ok(move |builder: ClientBuilder| {
+            let builder = builder.timeout(SILENCE_TIMEOUT).tls_certs_merge(certificates.clone());
+            proxy.iter().cloned().fold(builder, ClientBuilder::proxy)
+        })
     }
-    builder.build().context("starting HTTP")
+}
+
+/// A setting from the environment. CI systems set one that has no value to the empty string.
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// Why one attempt to read a URL failed.
@@ -59,6 +77,9 @@ pub(super) enum Failure {
     Lasting(String),
     #[error("{0}")]
     Passing(String),
+    /// It passes, but only after a long wait.
+    #[error("{0}")]
+    Throttled(String),
 }
 
 pub(super) struct Reply {

@@ -3,6 +3,7 @@
 pub mod access_log;
 mod debian;
 mod download;
+mod github;
 mod http;
 pub mod hub;
 pub mod index;
@@ -16,7 +17,7 @@ mod unpack;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use etcetera::BaseStrategy;
 
@@ -85,6 +86,8 @@ pub struct Store {
     /// How many bytes an archive or a wheel may expand to.
     pub most_unpacked: u64,
     checked: seal::Checked,
+    unwritable: Arc<Once>,
+    refusal: github::Refusal,
 }
 
 impl Store {
@@ -108,6 +111,8 @@ impl Store {
             access_log: AccessLog::default(),
             most_unpacked,
             checked,
+            unwritable: Arc::new(Once::new()),
+            refusal: github::Refusal::default(),
             progress: Progress::default(),
         })
     }
@@ -132,10 +137,26 @@ impl Store {
         self.put(bucket, name, &self.seal(bucket, name, content)?)
     }
 
+    /// Takes the outcome of storing what only saves work. A full or read-only cache costs one warning.
+    pub fn warn_if_unsaved<T>(&self, written: Result<T>) {
+        if let Err(error) = written {
+            let warning = format!("warning: the cache cannot be written, so no run is reused ({error})");
+            self.unwritable.call_once(|| self.progress.notice(&warning));
+        }
+    }
+
+    /// A file that becomes an entry by being renamed. It follows the umask, so that users can share a cache.
+    fn draft(&self, bucket: Bucket) -> std::io::Result<tempfile::NamedTempFile> {
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        builder.tempfile_in(self.root.join(bucket.folder()))
+    }
+
     fn put(&self, bucket: Bucket, name: &str, content: &[u8]) -> Result<PathBuf> {
         let (entry, path) = (self.make_parent(bucket, name)?, self.path(bucket, name));
         let writing = || format!("writing {}", path.display());
-        let mut file = tempfile::NamedTempFile::new_in(self.root.join(bucket.folder())).context(writing())?;
+        let mut file = self.draft(bucket).context(writing())?;
         file.write_all(content).context(writing())?;
         let temporary = Path::new(bucket.folder()).join(file.path().file_name().unwrap_or_default());
         self.dir.rename(temporary, &self.dir, entry).context(writing())?;
@@ -146,7 +167,9 @@ impl Store {
     pub fn lock(&self, bucket: Bucket, name: &str) -> Result<std::fs::File> {
         let entry = self.make_parent(bucket, &format!("{name}.lock"))?;
         let locking = || format!("locking {}", self.path(bucket, name).display());
-        let file = self.dir.create(entry).context(locking())?.into_std();
+        // Another user's lock file may only be readable, which is enough.
+        let file = self.dir.create(&entry).or_else(|error| self.dir.open(&entry).map_err(|_| error));
+        let file = file.context(locking())?.into_std();
         file.lock().context(locking())?;
         Ok(file)
     }

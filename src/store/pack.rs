@@ -96,6 +96,7 @@ impl Objects {
 /// Adds a pack to the cache's repository `name`. Every id is computed afresh from its object's content.
 pub fn add(store: &Store, name: &str, file: &Path) -> Result<()> {
     let (_lock, folder) = (store.lock(Bucket::Repositories, name)?, store.path(Bucket::Repositories, name));
+    repository::discard_if_damaged(store, name)?;
     repository::create_if_absent(store, &folder)?;
     let options = pack::bundle::write::Options { alloc_limit_bytes: Some(1 << 30), ..Default::default() };
     let added = Bundle::write_to_directory(
@@ -108,5 +109,6 @@ pub fn add(store: &Store, name: &str, file: &Path) -> Result<()> {
         options,
     );
     // With no reference to these commits, the pack's `.keep` file stays to keep `git gc` away from it.
-    added.map(drop).context(format_args!("adding commits to {}", folder.display()))
+    added.context(format_args!("adding commits to {}", folder.display()))?;
+    repository::seal_packs(store, name)
 }

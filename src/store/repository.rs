@@ -1,38 +1,33 @@
 //! Where a commit is: in the user's mirrors, or in the cache, to which it is fetched without its history.
 
 use std::collections::BTreeSet;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
 
-use gix::remote::{Direction, fetch};
-
-use super::http::{self, Failure};
+use super::github::Host;
 use super::{Bucket, Store, seal};
 use crate::base::{Context, Error, Result};
 use crate::tree::Source;
 use crate::tree::git::Commit;
 
-pub(super) const GITHUB: &str = "https://github.com";
 /// Few enough that progress shows and an interruption loses little; later packs hold only what changed.
 const COMMITS_PER_FETCH: usize = 25;
 
 /// The tree of `commit` in the repository `owner/name`, fetched if need be.
 pub fn commit_source(store: &Store, repo: &str, commit: &str) -> Result<Source> {
-    let mut sources = commits_from(store, GITHUB, repo, &BTreeSet::from([commit]))?;
+    let mut sources = commits_from(store, &Host::github(), repo, &BTreeSet::from([commit]))?;
     sources.pop().ok_or_else(|| Error::harness(format!("found no source for {repo}")))
 }
 
 /// Makes sure that all of `commits` are on this machine, in few requests.
 pub fn fetch_commits(store: &Store, repo: &str, commits: &BTreeSet<&str>) -> Result<()> {
-    commits_from(store, GITHUB, repo, commits).map(drop)
+    commits_from(store, &Host::github(), repo, commits).map(drop)
 }
 
-pub(super) fn commits_from(store: &Store, host: &str, repo: &str, commits: &BTreeSet<&str>) -> Result<Vec<Source>> {
+pub(super) fn commits_from(store: &Store, host: &Host, repo: &str, commits: &BTreeSet<&str>) -> Result<Vec<Source>> {
     let name = folder_name(repo)?;
     let cache = store.path(Bucket::Repositories, &name);
     let mirror = store.mirrors.as_ref().and_then(|mirrors| mirror_objects(mirrors, &name));
-    let (mut sources, mut missing, mut is_checked) = (Vec::new(), Vec::new(), false);
+    let (mut sources, mut missing, mut is_checked, mut damaged) = (Vec::new(), Vec::new(), false, None);
     for &commit in commits {
         if commit.len() != 40 || !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(Error::input(format!("the base_commit {commit:?} of {repo} is not 40 hex digits")));
@@ -43,7 +38,7 @@ pub(super) fn commits_from(store: &Store, host: &str, repo: &str, commits: &BTre
         };
         if objects.starts_with(&cache) && !std::mem::replace(&mut is_checked, true) && !is_whole(store, &name) {
             let _lock = store.lock(Bucket::Repositories, &name)?;
-            discard_if_damaged(store, &name)?;
+            damaged = discard_if_damaged(store, &name)?;
         }
         if !has(&objects, commit)? {
             missing.push(commit);
@@ -58,38 +53,50 @@ pub(super) fn commits_from(store: &Store, host: &str, repo: &str, commits: &BTre
             mirrors.join(&name).display()
         )));
     }
-    store.require_online(format_args!("the commit {first} of {repo}"))?;
+    let online = store.require_online(format_args!("the commit {first} of {repo}"));
+    online.map_err(|error| seal::after_damage(damaged.as_deref(), error))?;
     let _lock = store.lock(Bucket::Repositories, &name)?;
     // Another process may have fetched them while this one waited.
     missing.retain(|commit| !has(&cache.join("objects"), commit).unwrap_or(false));
-    fetch_into(store, &cache, &format!("{host}/{repo}.git"), repo, &missing)?;
-    // This seals the new packs.
-    is_whole(store, &name);
+    fetch_into(store, host, repo, &missing)?;
     Ok(sources)
+}
+
+/// The entries that the packs of a repository in the cache are, or were when they were sealed.
+fn packs(store: &Store, name: &str) -> BTreeSet<String> {
+    let files = std::fs::read_dir(store.path(Bucket::Repositories, name).join("objects/pack")).into_iter().flatten();
+    let files = files.flatten().filter_map(|file| file.file_name().into_string().ok());
+    let entries = files.map(|file| format!("{name}/objects/pack/{}", file.trim_end_matches(seal::SUFFIX)));
+    entries.filter(|entry| entry.ends_with(".pack") || entry.ends_with(".idx")).collect()
+}
+
+/// Seals those that have just been written. The caller holds the repository's lock.
+pub(super) fn seal_packs(store: &Store, name: &str) -> Result<()> {
+    let path = |entry: &str| store.path(Bucket::Repositories, entry);
+    for entry in packs(store, name).iter().filter(|entry| !path(&format!("{entry}{}", seal::SUFFIX)).exists()) {
+        let hash = blake3::Hasher::new().update_reader(fs_err::File::open(path(entry))?)?.finalize();
+        store.write_seal(Bucket::Repositories, entry, hash)?;
+    }
+    Ok(())
 }
 
 /// Whether the cache's repository, if there is one, opens and has all of its packs as they were fetched.
 fn is_whole(store: &Store, name: &str) -> bool {
     let folder = store.path(Bucket::Repositories, name);
-    let files = std::fs::read_dir(folder.join("objects/pack")).into_iter().flatten().flatten();
-    let mut files = files.filter_map(|file| file.file_name().into_string().ok());
-    let is_sound = |file: String| {
-        let file = file.trim_end_matches(seal::SUFFIX);
-        !(file.ends_with(".pack") || file.ends_with(".idx"))
-            || store.has(Bucket::Repositories, &format!("{name}/objects/pack/{file}"))
-    };
-    !folder.exists() || files.all(is_sound) && gix::open_opts(&folder, gix::open::Options::isolated()).is_ok()
+    let are_sound = packs(store, name).iter().all(|entry| store.has(Bucket::Repositories, entry));
+    !folder.exists() || are_sound && gix::open_opts(&folder, gix::open::Options::isolated()).is_ok()
 }
 
 /// A pack may rest on any earlier one, so the repository goes whole. The caller holds its lock.
-fn discard_if_damaged(store: &Store, name: &str) -> Result<()> {
-    if !is_whole(store, name) {
-        let (folder, bin) = (store.path(Bucket::Repositories, name), store.path(Bucket::Repositories, ""));
-        Commit::forget(&folder.join("objects"));
-        let bin = tempfile::tempdir_in(bin)?;
-        fs_err::rename(folder, bin.path().join("damaged"))?;
+pub(super) fn discard_if_damaged(store: &Store, name: &str) -> Result<Option<PathBuf>> {
+    if is_whole(store, name) {
+        return Ok(None);
     }
-    Ok(())
+    let (folder, bin) = (store.path(Bucket::Repositories, name), store.path(Bucket::Repositories, ""));
+    Commit::forget(&folder.join("objects"));
+    let bin = tempfile::tempdir_in(bin)?;
+    fs_err::rename(&folder, bin.path().join("damaged"))?;
+    Ok(Some(folder))
 }
 
 fn folder_name(repo: &str) -> Result<String> {
@@ -125,37 +132,15 @@ pub(super) fn create_if_absent(store: &Store, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn fetch_into(store: &Store, folder: &Path, url: &str, repo: &str, commits: &[&str]) -> Result<()> {
-    http::choose_cryptography();
-    create_if_absent(store, folder)?;
+fn fetch_into(store: &Store, host: &Host, repo: &str, commits: &[&str]) -> Result<()> {
+    let name = folder_name(repo)?;
+    let folder = store.path(Bucket::Repositories, &name);
+    create_if_absent(store, &folder)?;
     let (label, total) = (format!("commits of {repo}"), commits.len() as u64);
     let fetched = commits.chunks(COMMITS_PER_FETCH).enumerate().try_for_each(|(index, batch)| {
         store.progress.report(&label, (index * COMMITS_PER_FETCH) as u64, total);
-        http::retrying(|| fetch_batch(folder, url, batch).map_err(|error| Failure::Passing(http::with_causes(&*error))))
+        host.fetch(store, &folder, repo, batch).and(seal_packs(store, &name))
     });
     store.progress.report(&label, total, total);
-    fetched.map_err(|failure| {
-        Error::harness(format!(
-            "could not fetch {repo} from {url}: {failure}; check the network and the record's base_commit, \
-             or pass --mirrors with a clone"
-        ))
-    })
-}
-
-fn fetch_batch(folder: &Path, url: &str, commits: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
-    // Under our lock, any lock file of git's was left by a fetch that was killed.
-    let _ = fs_err::remove_file(folder.join("shallow.lock"));
-    // The user's configuration supplies proxies and credentials, but nobody is there to answer a prompt.
-    let overrides = ["gitoxide.credentials.terminalPrompt=false", "core.logAllRefUpdates=false", "protocol.version=2"];
-    let repository = gix::open_opts(folder, gix::open::Options::default().config_overrides(overrides))?;
-    let refspecs: Vec<_> = commits.iter().map(|commit| format!("+{commit}:refs/commits/{commit}")).collect();
-    repository
-        .remote_at(url)?
-        .with_fetch_tags(fetch::Tags::None)
-        .with_refspecs(refspecs.iter().map(String::as_str), Direction::Fetch)?
-        .connect(Direction::Fetch)?
-        .prepare_fetch(gix::progress::Discard, Default::default())?
-        .with_shallow(fetch::Shallow::DepthAtRemote(NonZeroU32::MIN))
-        .receive(gix::progress::Discard, &AtomicBool::new(false))?;
-    Ok(())
+    fetched
 }

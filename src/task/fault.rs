@@ -81,6 +81,8 @@ pub enum Reason {
     SetupFailed,
     BackendFailed,
     ProviderFailed,
+    ReplyCutOff,
+    UnreadableAnswer,
     NoProposal,
     WrongProposal,
     SystemError,
@@ -108,6 +110,8 @@ impl Reason {
             Self::SetupFailed => "setup_failed",
             Self::BackendFailed => "backend_failed",
             Self::ProviderFailed => "provider_failed",
+            Self::ReplyCutOff => "reply_cut_off",
+            Self::UnreadableAnswer => "unreadable_answer",
             Self::NoProposal => "no_proposal",
             Self::WrongProposal => "wrong_proposal",
             Self::SystemError => "system_error",
@@ -135,7 +139,7 @@ impl Reason {
             | Self::SystemError
             | Self::SetupFailed
             | Self::BackendFailed => Failure::HarnessError,
-            Self::ProviderFailed => Failure::AdapterError,
+            Self::ProviderFailed | Self::ReplyCutOff | Self::UnreadableAnswer => Failure::AdapterError,
         }
     }
 }

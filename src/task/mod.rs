@@ -1,5 +1,6 @@
 //! The nouns that every layer above shares.
 
+mod answer;
 mod fault;
 mod options;
 mod outcome;
@@ -8,6 +9,7 @@ mod timeout;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::answer::Answer;
 pub use self::fault::{Failure, Fault, Reason};
 pub use self::options::{BackendKind, Conditions, Options, Terms};
 pub use self::outcome::{AnswerKey, Facts, Outcome, SCHEMA, Tally, flag};
@@ -54,15 +56,4 @@ impl Task {
     pub fn expected(&self) -> impl Iterator<Item = &String> {
         self.fail_to_pass.iter().chain(&self.pass_to_pass)
     }
-}
-
-/// One patch for one task. It serialises as an official prediction.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Answer {
-    pub instance_id: String,
-    #[serde(rename = "model_name_or_path")]
-    pub model: String,
-    /// Exactly as the file had it; empty if it was null.
-    #[serde(rename = "model_patch")]
-    pub patch: String,
 }

@@ -53,6 +53,9 @@ pub struct Conditions {
     pub limits: Limits,
     /// Lets a container reach the network. The sandbox never does.
     pub allow_network: bool,
+    /// The user named the usual limit on memory, so a benchmark's own must not take its place.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_usual_memory: bool,
 }
 
 /// What one run is held to.

@@ -145,4 +145,5 @@ pub mod flag {
     pub const TEST_EDITS_DISCARDED: &str = "test_edits_discarded";
     pub const REPAIRABLE: &str = "repairable";
     pub const REPAIRED: &str = "repaired";
+    pub const WALL_CLOCK: &str = "stopped_by_wall_clock";
 }

@@ -80,7 +80,7 @@ pub async fn outlook(
 
 /// Says how many of the answers go where, and what that will download.
 pub(super) async fn announce_containers(Driver { pipeline, events }: &Driver, jobs: &[&Job], options: &Options) {
-    let tested: Vec<_> = jobs.iter().filter(|job| job.given() != Some("")).map(|job| &*job.loaded).collect();
+    let tested: Vec<_> = jobs.iter().filter(|job| !job.has_no_patch()).map(|job| &*job.loaded).collect();
     let needs_one = |loaded: &LoadedTask| [options.backend, loaded.route().backend()].contains(&Some(BackendKind::Oci));
     let prefers_one = |loaded: &LoadedTask| loaded.calibration().is_some_and(|baseline| baseline.passes_without_fix);
     let tasks: Vec<_> = tested.iter().copied().filter(|loaded| needs_one(loaded) || prefers_one(loaded)).collect();

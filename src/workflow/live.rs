@@ -10,7 +10,8 @@ use super::batch::save;
 use crate::base::text::nearest;
 use crate::base::{Error, Result, locked};
 use crate::family::predictions;
-use crate::grade::{AnswerSource, Graded, Job, LoadedTask, Pipeline};
+use crate::grade::{Graded, Job, LoadedTask, Pipeline};
+use crate::results::briefs::Brief;
 use crate::results::journal::Journal;
 use crate::results::{RESULTS_FILE, RunFolder, official, read_results, result_line};
 use crate::task::{Answer, Options, Outcome};
@@ -46,10 +47,10 @@ impl Live {
     }
 
     /// The result, and the tests' output if they ran. An input error says that the answer is to no selected task.
-    pub async fn grade(&self, Answer { instance_id, model, patch, .. }: Answer) -> Result<(Outcome, Option<String>)> {
+    pub async fn grade(&self, answer: Answer) -> Result<(Outcome, Option<String>)> {
+        let (instance_id, model) = (answer.instance_id.clone(), answer.model.clone());
         let loaded = self.loaded(&instance_id)?;
-        let job =
-            Job { loaded, answer_id: self.next_id(&model, &instance_id), model, patch: AnswerSource::Given(patch) };
+        let job = Job { loaded, answer_id: self.next_id(&model, &instance_id), model, patch: answer.into() };
         let graded = match AssertUnwindSafe(self.pipeline.grade(&job, &self.options)).catch_unwind().await {
             Ok(graded) => graded?
                 .ok_or_else(|| Error::input(format!("--only leaves out {instance_id}; grade it without that")))?,
@@ -58,11 +59,20 @@ impl Live {
                 Graded { outcome, files: Vec::new() }
             }
         };
-        let output = graded.files.iter().find(|(name, _)| *name == official::TEST_OUTPUT).map(|(_, log)| log.clone());
+        let output =
+            graded.files.iter().find(|(name, _)| *name == official::TEST_OUTPUT).map(|(_, log)| log.to_string());
         let Some(folder) = self.logs.as_ref().map(locked) else { return Ok((graded.outcome, output)) };
+        if job.answer_id == "1" {
+            Brief::from(&*job.loaded.task).append_to(&folder)?;
+        }
         let outcome = save(&folder, &job, &self.options, graded);
         folder.append(RESULTS_FILE, &result_line(&outcome)?)?;
         Ok((outcome, output))
+    }
+
+    /// The task that a bare diff is for, if there is no doubt of it.
+    pub fn only_task(&self) -> Option<String> {
+        self.tasks.keys().next().filter(|_| self.tasks.len() == 1).cloned()
     }
 
     pub fn is_gold(&self, answer: &Answer) -> bool {

@@ -5,6 +5,7 @@ pub mod batch;
 pub mod best_of;
 pub mod bundle;
 mod events;
+pub mod exec;
 pub mod fetch;
 mod filter;
 mod live;

@@ -14,7 +14,7 @@ pub fn rejudge(folder: &RunFolder, jobs: &[Job]) -> Result<usize> {
     let mut journal = Journal::open(folder)?;
     journal.rewrite()?;
     let mut rewritten = 0;
-    for job in jobs.iter().filter(|job| job.given() != Some("")) {
+    for job in jobs.iter().filter(|job| !job.has_no_patch()) {
         let dir = job.log_dir();
         let log = folder.read_text(&format!("{dir}/{}", official::TEST_OUTPUT))?;
         let (Some(log), Some(parser)) = (log, job.loaded.rules.parser()) else { continue };

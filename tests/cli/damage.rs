@@ -40,7 +40,10 @@ fn desk_with_own_cache(is_lent: fn(&str) -> bool) -> Desk {
             let own = desk.path("cache").join(name);
             fs_err::create_dir_all(own.parent().unwrap()).unwrap();
             // Another process may be building in the user's cache.
-            _ = fs_err::hard_link(&path, &own).or_else(|_| fs_err::copy(&path, &own).map(drop));
+            for ending in ["", ".seal"] {
+                let [from, to] = [&path, &own].map(|path| format!("{}{ending}", path.display()));
+                _ = fs_err::hard_link(&from, &to).or_else(|_| fs_err::copy(&from, &to).map(drop));
+            }
         }
     }
     let mut record = desk.record();
@@ -105,6 +108,35 @@ fn processes_fill_one_cache_together_and_damage_to_it_changes_no_result() {
 
     let parts = ["downloads", "repositories", "packages", "bytecode", "executions", "calibrations"];
     damage_and_grade_again(&desk, &parts, &results[0]["digest"]);
+}
+
+#[test]
+fn a_cache_that_cannot_keep_runs_costs_one_warning_and_no_verdict() {
+    let desk = desk_with_own_cache(is_built_runtime);
+    finish(&mut grading(&desk, "--run-id first"), 0);
+    // Root can write anywhere but below a file.
+    for part in ["executions", "bytecode"] {
+        let entry = entries(&desk.path("cache"), part).remove(0);
+        let folder = entry.ancestors().find(|it| it.parent() == Some(&desk.path("cache"))).unwrap();
+        let inside = fs_err::read_dir(folder).unwrap().map(|it| it.unwrap().path()).filter(|it| it.is_dir());
+        for path in Vec::from_iter(inside).into_iter().chain((0..=255).map(|byte| folder.join(format!("{byte:02x}")))) {
+            _ = fs_err::remove_dir_all(&path);
+            fs_err::write(path, "").unwrap();
+        }
+    }
+    let ran = finish(&mut grading(&desk, "--run-id second"), 0);
+    assert_eq!(verdicts(&json_lines(&ran.stdout)), ["WRONG_ANSWER not_fixed"]);
+    assert_eq!(ran.stderr.matches("the cache cannot be written").count(), 1, "{}", ran.stderr);
+}
+
+#[test]
+#[cfg(unix)]
+fn pips_settings_are_read_even_where_colour_and_quiet_are_forced() {
+    let desk = desk_with_own_cache(is_built_runtime);
+    let listing = format!("global.no-index=yes\nglobal.find-links={}", desk.path("wheels").display());
+    desk.write("pip", &format!("#!/bin/sh\n[ $PIP_QUIET = 0 ] && [ -z \"$FORCE_COLOR\" ] && echo '{listing}'\n"));
+    fs_err::set_permissions(desk.path("pip"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    finish(grading(&desk, "").envs([("PIP_QUIET", "1"), ("FORCE_COLOR", "1")]).env("PATH", desk.path("")), 0);
 }
 
 #[test]

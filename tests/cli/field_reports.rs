@@ -3,12 +3,6 @@
 use super::limits::{grade_all, log_of};
 use super::*;
 
-fn creation(path: &str, text: &str) -> String {
-    let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
-    let header = format!("diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n");
-    format!("{header}@@ -0,0 +1,{} @@\n{lines}", text.lines().count())
-}
-
 #[test]
 fn saved_patches_and_scripts_neither_gain_nor_lose_a_carriage_return() {
     let desk = Desk::new();

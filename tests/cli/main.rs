@@ -9,9 +9,12 @@ mod containers;
 mod containment;
 mod damage;
 mod drop_in;
+mod exec;
 mod family;
 mod fast;
+mod faults;
 mod field_reports;
+mod files;
 mod grading;
 mod images;
 mod limits;
@@ -111,6 +114,13 @@ fn finish(command: &mut Command, status: i32) -> Ran {
 /// A patch that runs this line of Python when the toy project is imported.
 fn running(line: &str) -> String {
     format!("--- a/durations.py\n+++ b/durations.py\n@@ -2,3 +2,4 @@\n \n import re\n+{line}\n \n")
+}
+
+/// A patch that adds a file.
+fn creation(path: &str, text: &str) -> String {
+    let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
+    let header = format!("diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n");
+    format!("{header}@@ -0,0 +1,{} @@\n{lines}", text.lines().count())
 }
 
 fn json_lines(text: &str) -> Vec<Value> {

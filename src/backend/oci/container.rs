@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use backon::Retryable;
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error as ApiError;
 use bollard::models::{ContainerCreateBody, ContainerState, HealthConfig, HostConfig, HostConfigLogConfig};
@@ -18,7 +19,7 @@ use super::engine::{Engine, explain};
 use super::transfer::{self, Collected};
 use crate::backend::{Ending, Execution, Plan};
 use crate::base::limits::Limit;
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, retry};
 use crate::store::Store;
 use crate::task::Conditions;
 
@@ -192,7 +193,12 @@ impl Container {
         let docker = self.engine.docker();
         // A status other than 0 comes as an error, so the reply is only waited for.
         let _ = pin!(docker.wait_container(&self.name, None)).next().await;
-        let state = docker.inspect_container(&self.name, None).await.map_err(trouble)?.state;
+        // Podman 4.4 and older pass through a state `stopped`, which bollard cannot read.
+        let is_unreadable =
+            |error: &ApiError| matches!(error, ApiError::JsonDataError { .. } | ApiError::JsonSerdeError { .. });
+        let inspect = || docker.inspect_container(&self.name, None);
+        let state =
+            inspect.retry(retry::pauses(6, retry::SHORT_PAUSE)).when(is_unreadable).await.map_err(trouble)?.state;
         state.filter(|state| state.running != Some(true)).ok_or_else(|| Error::harness("the engine lost touch with it"))
     }
 }

@@ -109,6 +109,10 @@ fn remedy(why: &str, image: Reference<'_>) -> String {
     let log_in = format!("`docker login {}`", image.registry);
     if is_throttling(why) {
         format!("run again later, or raise the registry's limit with {log_in}")
+    } else if says(&["lchown", "insufficient uids"]) {
+        "a rootless engine has too few user ids for this image; set ignore_chown_errors in Podman's storage.conf, \
+         widen your range in /etc/subuid and /etc/subgid, or use `swegrade images build`"
+            .to_owned()
     } else if says(&["no space left"]) {
         "free some of the engine's disk, or lower --image-budget, and run again".to_owned()
     } else if says(&["denied", "unauthorized", "auth"]) {
@@ -121,6 +125,12 @@ fn remedy(why: &str, image: Reference<'_>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rootless_engines_lack_of_ids_is_not_to_be_retried() {
+        let why = "potentially insufficient UIDs or GIDs available in user namespace: lchown /a: invalid argument";
+        assert!(remedy(why, Reference::parse("a/b").unwrap()).contains("ignore_chown_errors"));
+    }
 
     #[test]
     fn a_number_in_a_name_is_no_status() {

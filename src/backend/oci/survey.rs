@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::Oci;
+use super::reference::Reference;
+use super::{Oci, credentials};
 use crate::backend::Needs;
 use crate::base::text::{counted, some_of};
 
 /// The processor that the official images are built for.
 const OFFICIAL_ARCHITECTURE: &str = "amd64";
+const ANONYMOUS_PULLS: usize = 100;
 
 pub async fn sentences(oci: &Oci, needs: &[&Needs]) -> Vec<String> {
     let Ok(engine) = oci.engine().await else { return Vec::new() };
@@ -38,6 +40,15 @@ pub async fn sentences(oci: &Oci, needs: &[&Needs]) -> Vec<String> {
             true => format!("--offline forbids pulling {which}."),
             false => format!("To pull: {which}; an official image is a gigabyte or more."),
         });
+    }
+    let on_hub: Vec<_> =
+        to_pull.iter().filter_map(|it| Reference::parse(it).ok()).filter(|it| it.registry == "docker.io").collect();
+    if let Some(&first) = on_hub.get(ANONYMOUS_PULLS).filter(|_| !oci.store.offline)
+        && !matches!(credentials::find(&oci.variables, first, engine.is_podman()).await, Ok(Some(_)))
+    {
+        sentences.push(format!(
+            "Docker Hub allows {ANONYMOUS_PULLS} pulls in six hours without `docker login`, and a free account gets 200."
+        ));
     }
     if !to_build.is_empty() {
         sentences.push(format!("To build here: {}, from a base image, conda and pip.", images(&to_build)));

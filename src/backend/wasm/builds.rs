@@ -27,11 +27,18 @@ impl<T> Default for Builds<T> {
 }
 
 impl<T: Clone> Builds<T> {
-    pub async fn ensure(&self, python: PythonVersion, build: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Builds again what is no longer `at_hand`, since the cache can be cleaned under a running grader.
+    pub async fn ensure(
+        &self,
+        python: PythonVersion,
+        at_hand: impl Fn(&T) -> bool,
+        build: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let attempt = self.attempts.lock().await.entry(python).or_default().clone();
         let mut attempt = attempt.lock().await;
         match &*attempt {
-            Some((outcome, ended)) if outcome.is_ok() || ended.elapsed() < self.retry_after => outcome.clone(),
+            Some((Ok(built), _)) if at_hand(built) => Ok(built.clone()),
+            Some((Err(error), ended)) if ended.elapsed() < self.retry_after => Err(error.clone()),
             _ => attempt.insert((build.await, Instant::now())).0.clone(),
         }
     }
@@ -49,8 +56,16 @@ mod tests {
             let runtimes = Builds { retry_after, ..Builds::default() };
             let builds = [Err(Error::harness("no network")), Ok(()), Err(Error::harness("built twice"))];
             for (build, is_ready) in builds.into_iter().zip(expected) {
-                assert_eq!(runtimes.ensure(python, async { build }).await.is_ok(), is_ready);
+                assert_eq!(runtimes.ensure(python, |()| true, async { build }).await.is_ok(), is_ready);
             }
+        }
+    }
+
+    #[tokio::test]
+    async fn what_has_left_the_cache_is_built_again() {
+        let (runtimes, python) = (Builds::default(), PythonVersion(9));
+        for (at_hand, build, expected) in [(true, 1, 1), (true, 2, 1), (false, 3, 3)] {
+            assert_eq!(runtimes.ensure(python, |_| at_hand, async { Ok(build) }).await.unwrap(), expected);
         }
     }
 }

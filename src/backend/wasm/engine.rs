@@ -1,7 +1,7 @@
 //! Compiles `python.wasm` ahead of time, caches the result, and loads it.
 
 use std::hash::{Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -89,12 +89,27 @@ pub fn compile(store: &Store, path: &Path) -> Result<Compiled> {
     Ok(Compiled { wasm_hash, name })
 }
 
+impl Compiled {
+    fn path(&self, store: &Store, ending: &str) -> PathBuf {
+        store.path(Bucket::Compiled, &format!("{}.{ending}", self.name))
+    }
+
+    pub fn is_in(&self, store: &Store) -> bool {
+        ["cwasm", "json", "image"].iter().all(|ending| self.path(store, ending).is_file())
+    }
+}
+
 pub fn load(store: &Store, compiled: &Compiled) -> Result<Interpreter> {
-    let path = |ending: &str| store.path(Bucket::Compiled, &format!("{}.{ending}", compiled.name));
-    let damaged = || format!("loading {} (delete it to have it rebuilt)", path("cwasm").display());
+    let path = |ending: &str| compiled.path(store, ending);
+    let damaged = || format!("loading {}", path("cwasm").display());
     let engine = engine()?;
     // SAFETY: only `compile` writes here, from wasmtime's own output, and entries never change once they appear.
-    let module = unsafe { Module::deserialize_file(&engine, path("cwasm")) }.context(damaged())?;
+    let module = unsafe {
+        // A disk that is mounted `noexec` lets no file be mapped as code.
+        Module::deserialize_file(&engine, path("cwasm"))
+            .or_else(|_| Module::deserialize(&engine, fs_err::read(path("cwasm"))?))
+    };
+    let module = module.context(damaged())?;
     let layout: Layout = serde_json::from_slice(&fs_err::read(path("json")).context(damaged())?).context(damaged())?;
     let image = fs_err::File::open(path("image")).context(damaged())?.into_parts().0;
     Ok(Interpreter {

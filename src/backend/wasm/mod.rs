@@ -9,6 +9,7 @@ mod kernel;
 mod machine;
 mod memory;
 mod messages;
+mod pool;
 mod reuse;
 pub mod runtime;
 mod sandbox;
@@ -18,59 +19,70 @@ mod worker;
 mod world;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use self::builds::Builds;
+use self::kernel::Output;
 use self::messages::{Runtime, WorkerRequest};
+use self::pool::{Pool, Ran};
 use self::reuse::Reuse;
 use self::runtime::runtime_for;
-use self::worker::Worker;
+use self::sandbox::Sandbox;
 use super::{
-    About, BEHAVIOUR_VERSION, CommandRun, Ending, Execution, Executor, Form, Ground, Needs, Request, Role, Testbed,
+    About, BEHAVIOUR_VERSION, CommandRun, Execution, Executor, Form, Ground, Needs, Request, Role, Streams, Testbed,
     Work,
 };
-use crate::base::{Error, Result, blocking, locked};
+use crate::base::{Error, Result, blocking};
 use crate::env::{Environment, PythonVersion};
 use crate::store::Store;
 use crate::task::Fault;
-use crate::tree::Tree;
+use crate::tree::{Source, Tree};
 pub use worker::serve_worker;
 
 pub struct Wasm {
     store: Store,
     runtimes: Builds<Runtime>,
-    idle_workers: Mutex<Vec<Worker>>,
+    workers: Pool,
 }
 
 impl Wasm {
     pub fn new(store: Store) -> Self {
-        Self { store, runtimes: Builds::default(), idle_workers: Mutex::default() }
+        Self { store, runtimes: Builds::default(), workers: Pool::default() }
     }
 
     async fn runtime(&self, official: PythonVersion) -> Result<Runtime> {
         let (store, python) = (self.store.clone(), runtime_for(official).unwrap_or(official));
-        self.runtimes.ensure(python, blocking(move || prepare(&store, python))).await
+        let at_hand = |runtime: &Runtime| {
+            runtime.compiled.is_in(&self.store) && !matches!(&runtime.root, Source::Archive(root) if !root.is_file())
+        };
+        self.runtimes.ensure(python, at_hand, blocking(move || prepare(&store, python))).await
     }
 
-    pub async fn execute(&self, Request { work, collect, terms }: Request) -> Result<Execution> {
-        let Work::Command(run) = work else { return Err(Error::harness("the sandbox runs no scripts")) };
-        let job = WorkerRequest::new(self.runtime(run.python).await?, run, collect, terms);
+    pub async fn execute(&self, request: Request) -> Result<Execution> {
+        let (terms, job) = (request.terms, self.job(request).await?);
         let reuse = Reuse::of(&self.store, &job)?;
         if terms.may_reuse
             && let Some(finished) = reuse.find()
         {
             return Ok(finished.into_execution(true));
         }
-        let idle = std::iter::from_fn(|| locked(&self.idle_workers).pop())
-            .find_map(|mut worker| worker.is_alive().then_some(worker));
-        let mut worker = idle.map_or_else(Worker::spawn, Ok)?;
-        let mut finished = worker.run(&self.store, &job).await?;
-        // After the backstop the worker is still busy with the job, and only killing it stops that.
-        if finished.ending != Ending::WallClock {
-            locked(&self.idle_workers).push(worker);
+        let Ran { mut reply, repeats } = self.workers.run(&self.store, &job).await?;
+        if repeats {
+            self.store.warn_if_unsaved(reuse.keep(&mut reply));
         }
-        reuse.keep(&mut finished)?;
-        Ok(finished.into_execution(false))
+        Ok(reply.into_execution(false))
+    }
+
+    /// Runs in this process, which has the streams. There is no backstop, since a person can press Ctrl-C.
+    async fn attach(&self, request: Request, streams: Box<dyn Streams>) -> Result<Execution> {
+        let (job, mut sandbox) = (self.job(request).await?, Sandbox::new(self.store.clone()));
+        blocking(move || Ok(sandbox.boot(&job, Output::default())?.attached(streams).run()?.into_execution(false)))
+            .await
+    }
+
+    async fn job(&self, Request { work, collect, terms }: Request) -> Result<WorkerRequest> {
+        let Work::Command(run) = work else { return Err(Error::harness("the sandbox runs no scripts")) };
+        Ok(WorkerRequest::new(self.runtime(run.python).await?, run, collect, terms))
     }
 }
 
@@ -164,5 +176,9 @@ impl Testbed for WasmTestbed {
 
     async fn run(&self, request: Request) -> Result<Execution, Fault> {
         self.wasm.execute(request).await.map_err(Fault::of_backend)
+    }
+
+    async fn attach(&self, request: Request, streams: Box<dyn Streams>) -> Result<Execution, Fault> {
+        self.wasm.attach(request, streams).await.map_err(Fault::of_backend)
     }
 }

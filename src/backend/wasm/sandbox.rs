@@ -10,7 +10,7 @@ use super::kernel::{Kernel, Output, Terms};
 use super::machine::Machine;
 use super::messages::{Runtime, Setup, WorkerReply, WorkerRequest};
 use super::world;
-use crate::backend::Ending;
+use crate::backend::{Ending, Streams};
 use crate::base::{Error, Result};
 use crate::store::Store;
 use crate::tree::{Files, Source};
@@ -72,6 +72,11 @@ pub struct Booted<'a> {
 }
 
 impl Booted<'_> {
+    pub fn attached(self, streams: Box<dyn Streams>) -> Self {
+        self.machine.kernel().attach(streams);
+        self
+    }
+
     /// Runs the command to its end.
     pub fn run(self) -> Result<WorkerReply> {
         let Self { mut machine, setup, output, mut ended } = self;

@@ -8,21 +8,32 @@ use std::process::{ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use serde::Serialize;
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::kernel::Output;
 use super::messages::{Budget, WorkerReply, WorkerRequest};
 use super::sandbox::Sandbox;
-use crate::backend::Ending;
 use crate::base::{Context, Error, Result};
 use crate::store::Store;
 
 /// The backstop counts these steps rather than reading a clock, so time spent suspended does not count.
 const WATCH_STEP: Duration = Duration::from_millis(200);
 
-type Message = (PathBuf, WorkerRequest);
+/// The cache, the request, and by how many bytes the worker may grow over it.
+type Message = (PathBuf, WorkerRequest, u64);
+
+/// How a worker left a request. After all but the first it is still busy, and only killing it stops that.
+#[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each run")]
+pub enum Served {
+    Finished(WorkerReply),
+    /// With the log so far.
+    Overdue(BString),
+    Outgrown(BString),
+}
 
 fn frame(message: &impl Serialize) -> Result<Vec<u8>> {
     let body = postcard::to_stdvec(message).context("encoding a message between workers")?;
@@ -46,9 +57,9 @@ impl Worker {
         matches!(self.0.try_wait(), Ok(None))
     }
 
-    pub async fn run(&mut self, store: &Store, request: &WorkerRequest) -> Result<WorkerReply> {
-        match self.exchange(&frame(&(store.root(), request))?).await {
-            Ok(reply) => postcard::from_bytes::<Result<WorkerReply>>(&reply).context("reading a worker's reply")?,
+    pub async fn run(&mut self, store: &Store, request: &WorkerRequest, room: u64) -> Result<Served> {
+        match self.exchange(&frame(&(store.root(), request, room))?).await {
+            Ok(reply) => postcard::from_bytes::<Result<Served>>(&reply).context("reading a worker's reply")?,
             Err(_) => {
                 let status = self.0.wait().await.context("waiting for a worker")?;
                 Err(Error::harness(format!("a worker died ({status}); if memory ran out, run again with a lower -j")))
@@ -75,21 +86,21 @@ pub fn serve_worker() -> ExitCode {
     std::thread::spawn(move || {
         while let Some(message) = read_message() {
             let output = Output::default();
-            _ = to_watchdog.send((message.1.budget, output.clone()));
+            _ = to_watchdog.send((message.1.budget, message.2, output.clone()));
             _ = to_sandbox.send((message, output));
         }
         std::process::exit(0);
     });
     std::thread::spawn(move || {
         let mut sandbox = None;
-        for ((cache, request), output) in requests {
+        for ((cache, request, _), output) in requests {
             let sandbox = sandbox.get_or_insert_with(|| Store::open(Some(cache), true).map(Sandbox::new));
             let warm = sandbox.as_mut().map_err(|error| error.clone());
             _ = finish.send(warm.and_then(|warm| warm.boot(&request, output)?.run()));
         }
     });
-    for (budget, output) in started {
-        let Some(result) = watch(&results, budget, &output) else { return ExitCode::FAILURE };
+    for (budget, room, output) in started {
+        let Some(result) = watch(&results, budget, room, &output) else { return ExitCode::FAILURE };
         let mut stdout = std::io::stdout();
         if !frame(&result).is_ok_and(|reply| stdout.write_all(&reply).and_then(|()| stdout.flush()).is_ok()) {
             return ExitCode::FAILURE;
@@ -105,25 +116,36 @@ fn read_message() -> Option<Message> {
     postcard::from_bytes(&body).ok()
 }
 
-/// The request's result, or its log so far once the backstop fires. `None` if the sandbox's thread died.
-fn watch(results: &Receiver<Result<WorkerReply>>, budget: Budget, output: &Output) -> Option<Result<WorkerReply>> {
-    let before = processor_time();
-    let used = || processor_time().saturating_sub(before);
+/// `None` if the sandbox's thread died.
+fn watch(results: &Receiver<Result<WorkerReply>>, budget: Budget, room: u64, log: &Output) -> Option<Result<Served>> {
+    let before = Usage::now();
     for _ in 0..=budget.wall_clock.as_millis() / WATCH_STEP.as_millis() {
-        match results.recv_timeout(WATCH_STEP) {
-            Ok(result) => return Some(result.map(|reply| WorkerReply { processor_time: used(), ..reply })),
-            Err(RecvTimeoutError::Timeout) if used() > budget.processor_time => break,
-            Err(RecvTimeoutError::Timeout) => {}
+        let (result, now) = (results.recv_timeout(WATCH_STEP), Usage::now());
+        let processor_time = now.processor_time.saturating_sub(before.processor_time);
+        match result {
+            Ok(result) => return Some(result.map(|reply| Served::Finished(WorkerReply { processor_time, ..reply }))),
             Err(RecvTimeoutError::Disconnected) => return None,
+            _ if now.resident.saturating_sub(before.resident) > room => return Some(Ok(Served::Outgrown(log.take()))),
+            _ if processor_time > budget.processor_time => break,
+            _ => {}
         }
     }
-    Some(Ok(WorkerReply::stopped(output.take(), Ending::WallClock)))
+    Some(Ok(Served::Overdue(log.take())))
 }
 
-/// This process's own, which a busy machine does not lengthen.
-fn processor_time() -> Duration {
-    let (Ok(mut system), own) = (System::new(), Pid::from_u32(std::process::id())) else { return Duration::ZERO };
-    let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, wanted);
-    Duration::from_millis(system.process(own).map_or(0, Process::accumulated_cpu_time))
+/// This process's own, which a busy machine does not change.
+#[derive(Default)]
+struct Usage {
+    processor_time: Duration,
+    resident: u64,
+}
+
+impl Usage {
+    fn now() -> Self {
+        let (Ok(mut system), own) = (System::new(), Pid::from_u32(std::process::id())) else { return Self::default() };
+        let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, wanted);
+        let Some(own) = system.process(own) else { return Self::default() };
+        Self { processor_time: Duration::from_millis(own.accumulated_cpu_time()), resident: own.memory() }
+    }
 }

@@ -36,8 +36,8 @@ const EXAMPLES: [&str; 11] = [
 
 fn target(input: &[u8]) {
     let text = input.to_str_lossy();
-    let repaired = patch::repair(&TREE, &text).unwrap().map(|repaired| repaired.diff);
-    let diffs = [Some(text.to_string()), repaired, extract_diff(&text)].into_iter().flatten();
+    let repaired = patch::repair(&TREE, input).unwrap().map(|repaired| repaired.diff);
+    let diffs = [Some(input.into()), repaired, extract_diff(&text).map(Into::into)].into_iter().flatten();
     let answers = diffs.filter_map(|diff| patch::apply(&TREE, &diff).unwrap().ok()).map(|applied| applied.tree);
     for tree in answers.chain(patch::apply_tests(&TREE, &text).unwrap()) {
         for (path, file) in tree.edits() {

@@ -81,22 +81,25 @@ pub fn load_among(families: &[&dyn Family], store: &Store, name_or_path: &str, w
         families.iter().try_for_each(|family| family.check_dataset(name_or_path, &[], with))?;
         return sample::dataset();
     }
-    let alias = hub::id_of_alias(name_or_path);
-    if alias.is_none() && path.exists() {
+    if hub::id_of_alias(name_or_path).is_none() && path.exists() {
         let files = if path.is_dir() { files_in_folder(path, split)? } else { vec![path.into()] };
         return read(families, name_or_path, None, &files, with)?.keep_split(split);
     }
-    let id = alias.unwrap_or(name_or_path);
-    if !hub::looks_like_id(id) {
+    let Some(name) = hub::Name::parse(name_or_path) else {
         let hint = nearest(name_or_path, ["sample", "verified", "lite", "full", "pro"])
             .map_or_else(String::new, |name| format!(" Did you mean `{name}`?"));
         return Err(Error::input(format!(
             "{name_or_path}: no such file or folder. A dataset is a file, a folder, a Hugging Face id (OWNER/NAME), \
              or one of sample, verified, lite, full and pro.{hint}"
         )));
+    };
+    if ["SWE-bench_Multilingual", "SWE-bench_Multimodal"].iter().any(|other| name.id.ends_with(other)) {
+        return Err(Error::input(format!(
+            "the tasks of {name} are not in Python, and swegrade reads only Python's test logs; use the official harness"
+        )));
     }
-    let (revision, files) = hub::Hub::from_environment().fetch(store, id, split)?;
-    read(families, id, Some(revision), &files, with)
+    let (revision, files) = hub::Hub::from_environment().fetch(store, name, split)?;
+    read(families, &name.to_string(), Some(revision), &files, with)
 }
 
 fn read(

@@ -211,13 +211,16 @@ fn the_hub_is_asked_for_each_revision_once_and_is_not_needed_afterwards() {
     let folder = TempDir::new().unwrap();
     let mut store = Store::open(Some(folder.path().into()), false).unwrap();
     let hub = |token: Option<&str>| hub::Hub { endpoint: server.url.clone(), token: token.map(str::to_owned) };
-    assert!(refusal(hub(None).fetch(&store, "acme/shop", "test")).contains("HF_TOKEN"));
-    assert!(refusal(hub(Some("hf_x")).fetch(&store, "acme/shop", "train")).contains("data/dev-0-of-1.parquet"));
+    assert!(refusal(hub(None).fetch(&store, hub::Name::parse("acme/shop").unwrap(), "test")).contains("HF_TOKEN"));
+    assert!(
+        refusal(hub(Some("hf_x")).fetch(&store, hub::Name::parse("acme/shop").unwrap(), "train"))
+            .contains("data/dev-0-of-1.parquet")
+    );
 
     let fetch = |store: &Store, now: u16| {
         revision.store(now, Ordering::SeqCst);
         let before = server.requests().len();
-        let (revision, files) = hub(Some("hf_x")).fetch(store, "acme/shop", "test")?;
+        let (revision, files) = hub(Some("hf_x")).fetch(store, hub::Name::parse("acme/shop").unwrap(), "test")?;
         assert_eq!(read(&FAMILIES, "shop", None, &files, &LoadOptions::of_split("test")).unwrap().rules.len(), 3);
         Ok::<_, Error>((revision, server.requests().len() - before))
     };

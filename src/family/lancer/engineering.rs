@@ -72,8 +72,8 @@ impl Rules for Engineering {
         Ok(unpack.await?)
     }
 
-    async fn apply(&self, answer: &str, _: bool, _: Venue<'_>, _: &mut Trail) -> Result<Patched, Fault> {
-        Ok(if answer == self.task().patch { Patched::GoldInImage } else { Patched::Text(answer.to_owned()) })
+    async fn apply(&self, answer: &[u8], _: bool, _: Venue<'_>, _: &mut Trail) -> Result<Patched, Fault> {
+        Ok(if answer == self.task().patch.as_bytes() { Patched::GoldInImage } else { Patched::Text(answer.into()) })
     }
 
     fn without_gold(&self) -> Result<Option<Patched>, Fault> {
@@ -81,7 +81,7 @@ impl Rules for Engineering {
     }
 
     async fn test(&self, patched: &Patched, at: Venue<'_>) -> Result<TestRun, Fault> {
-        let (task, diff) = (self.task(), if let Patched::Text(diff) = patched { Some(diff.clone()) } else { None });
+        let (task, diff) = (self.task(), if let Patched::Text(diff) = patched { Some(diff.to_vec()) } else { None });
         let tests_limit = if at.terms.limit == TimeLimit::OFFICIAL { TESTS_LIMIT } else { at.terms.limit.duration() };
         let (mut script, limit) = script(task, if diff.is_some() { "patch" } else { "gold" }, tests_limit);
         script.files.extend(diff.map(|diff| (PATCH_FILE.into(), Some(File::regular(diff)))));

@@ -68,23 +68,21 @@ impl Rules for Management {
         };
         let (id, source) = (&self.task().instance_id, self.source(at).await?);
         let answer = model.answer_question(id, prompt, &source, sample, answer_in).await;
-        answer
-            .map_err(|error| Fault::new(Reason::ProviderFailed, error))?
-            .ok_or_else(|| Fault::new(Reason::NoProposal, "the model's reply names no proposal"))
+        answer?.ok_or_else(|| Fault::new(Reason::NoProposal, "the model's reply names no proposal"))
     }
 
     /// Upstream takes the first value of the object, whatever its key.
-    async fn apply(&self, answer: &str, _: bool, _: Venue<'_>, _: &mut Trail) -> Result<Patched, Fault> {
-        let chosen = serde_json::from_str(answer).ok().and_then(|answer: Value| match answer.as_object() {
+    async fn apply(&self, answer: &[u8], _: bool, _: Venue<'_>, _: &mut Trail) -> Result<Patched, Fault> {
+        let chosen = serde_json::from_slice(answer).ok().and_then(|answer: Value| match answer.as_object() {
             Some(decision) => integer(decision.values().next()?),
             None => integer(&answer),
         });
         let none = || Fault::new(Reason::NoProposal, "the answer names no proposal by its number");
-        Ok(Patched::Text(chosen.ok_or_else(none)?.to_string()))
+        Ok(Patched::Text(chosen.ok_or_else(none)?.to_string().into()))
     }
 
     async fn test(&self, patched: &Patched, _: Venue<'_>) -> Result<TestRun, Fault> {
-        let chosen = if let Patched::Text(chosen) = patched { chosen.as_str() } else { "" };
+        let chosen = if let Patched::Text(chosen) = patched { chosen.to_string() } else { String::new() };
         if chosen != self.correct.to_string() {
             let message = format!("proposal {chosen} was chosen, and the right one is {}", self.correct);
             return Err(Fault::new(Reason::WrongProposal, message));

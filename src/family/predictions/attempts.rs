@@ -55,24 +55,24 @@ struct Entry {
 }
 
 /// Every attempt in a file or folder, each task's in the order in which they were made, and what was left out.
-pub fn load_attempts(path: &Path, known: &[&str]) -> Result<(Vec<Attempt>, Vec<String>)> {
-    let mut notices = Vec::new();
+pub fn load_attempts(path: &Path, known: &[&str], chosen: &[String]) -> Result<(Vec<Attempt>, Predictions)> {
+    let mut read = Predictions::default();
     let found = match records_in_folder(path, known)? {
         Some(found) => found,
-        None => find(path, true, &mut notices)?,
+        None => find(path, known, chosen, true, &mut read.notices)?,
     };
     let mut entries = Vec::new();
-    for Found { place, answer, record } in of_known_tasks(found, path, known, &mut notices)? {
+    for Found { place, answer, record, .. } in of_known_tasks(found, path, known, &mut read)? {
         let bad = |cause| Error::input(named(path, &format!("{place}: {cause}")));
         entries.extend(entries_of(answer, record).map_err(bad)?);
     }
     entries.sort_by_key(|entry| entry.notes.position);
-    Ok((attempts(entries), notices.iter().map(|notice| named(path, notice)).collect()))
+    Ok((attempts(entries), read.naming(path)))
 }
 
 /// As [`super::load`], but every attempt is an answer. All get one model name, since reports never pool models.
-pub fn load_samples(path: &Path, known: &[&str]) -> Result<Predictions> {
-    let (attempts, mut notices) = load_attempts(path, known)?;
+pub fn load_samples(path: &Path, known: &[&str], chosen: &[String]) -> Result<Predictions> {
+    let (attempts, Predictions { mut notices, unread, .. }) = load_attempts(path, known, chosen)?;
     let mut answers: Vec<_> = attempts.into_iter().map(|attempt| attempt.answer).collect();
     let models = answers.iter().map(|answer| &answer.model).collect::<BTreeSet<_>>().len();
     if models > 1 {
@@ -80,7 +80,7 @@ pub fn load_samples(path: &Path, known: &[&str]) -> Result<Predictions> {
         answers.iter_mut().for_each(|answer| answer.model.clone_from(&name));
         notices.push(named(path, &format!("the attempts of {models} models are scored together, as {name:?}.")));
     }
-    Ok(Predictions { answers, notices })
+    Ok(Predictions { answers, notices, unread })
 }
 
 /// The files `<id>.json` of a folder, if it has any.
@@ -88,7 +88,7 @@ fn records_in_folder(folder: &Path, known: &[&str]) -> Result<Option<Vec<Found>>
     let mut found = Vec::new();
     for name in known.iter().filter(|_| folder.is_dir()).map(|id| format!("{id}.json")) {
         if folder.join(&name).is_file() {
-            let records = find(&folder.join(&name), true, &mut Vec::new())?.into_iter();
+            let records = find(&folder.join(&name), known, &[], true, &mut Vec::new())?.into_iter();
             found.extend(records.map(|found| Found { place: format!("{name}, {}", found.place), ..found }));
         }
     }

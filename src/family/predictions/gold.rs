@@ -3,38 +3,48 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{columns, named, position};
+use bstr::ByteSlice;
+
+use super::{columns, lines, named, position};
+use crate::base::decode::gunzip;
 use crate::base::text::{escape_controls, some_of};
 use crate::base::{Error, Result};
 use crate::family::{Dataset, FAMILIES};
 use crate::records;
-use crate::records::json::{Json, Node};
+use crate::records::json::{Json, Node, Record};
 use crate::task::{Answer, Task};
 
 /// Whatever saving it has done to its line ends.
 pub fn is_gold(answer: &Answer, task: &Task) -> bool {
-    !task.patch.trim().is_empty() && answer.patch.trim().lines().eq(task.patch.trim().lines())
+    !task.patch.trim().is_empty() && answer.patch.trim().lines().eq(task.patch.trim().as_bytes().lines())
 }
 
 /// Refuses the file that `answers` came from if `patch` stands in for `model_patch` there, and is always gold.
-pub fn refuse_gold<'a>(path: &Path, mut answers: impl Iterator<Item = &'a Answer>, dataset: &Dataset) -> Result<()> {
+pub fn refuse_gold<'a>(path: &Path, answers: impl Iterator<Item = &'a Answer>, dataset: &Dataset) -> Result<()> {
     let tasks: HashMap<_, _> = dataset.tasks().map(|task| (&task.instance_id, task)).collect();
+    let mut answers = answers.filter(|answer| answer.flaw.is_none());
     if !path.is_file() || !answers.all(|it| tasks.get(&it.instance_id).is_some_and(|task| is_gold(it, task))) {
         return Ok(());
     }
     let stored = fs_err::read(path).map_err(Error::input)?;
-    let read =
-        |columns: &[&str]| records::read(stored.clone(), columns).map_err(|cause| Error::input(named(path, &cause)));
+    let read = |columns: &[&str]| records::read(stored.clone(), columns);
     // A file of columns gives only those that are asked for, or with none all.
-    let rows = match read(&columns())? {
-        ("row", _) => read(&[])?.1,
-        (_, rows) => rows,
+    let rows = match read(&columns()) {
+        Ok(("row", _)) => read(&[]).map_err(|cause| Error::input(named(path, &cause)))?.1,
+        Ok((_, rows)) => rows,
+        Err(_) => sound_lines(&stored),
     };
     let rows: Option<Vec<_>> = rows.iter().map(|(_, row)| members_if_standing_in(&row.value)).collect();
     let Some(first) = rows.and_then(|rows| rows.first().copied()) else { return Ok(()) };
     let others = first.iter().enumerate().filter(|(at, _)| Some(*at) != position(first, "patch"));
     let others: Vec<_> = others.map(|(_, (name, _))| name.clone()).collect();
     Err(Error::input(named(path, &gold_in_place_of_answer(&others))))
+}
+
+/// None if the file is a bare diff.
+fn sound_lines(stored: &[u8]) -> Vec<Record> {
+    let content = gunzip(stored.to_vec()).unwrap_or_default();
+    lines::records(&content, &columns()).into_iter().flatten().flatten().flatten().collect()
 }
 
 /// Where `patch` stands in for `model_patch`, the names of the fields that hold another diff.

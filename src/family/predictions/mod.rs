@@ -1,25 +1,33 @@
 //! Answers, and the files they come in.
 
+mod agents;
 mod attempts;
+mod bare;
 mod folder;
 mod gold;
+mod lines;
+mod record;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::FAMILIES;
-use crate::base::text::nearest;
+use self::record::{columns, parse};
+use crate::base::decode::gunzip;
+use crate::base::text::{escape_controls, nearest, some_of};
 use crate::base::{Error, Result};
-use crate::records;
-use crate::records::json::{Fields, Json, Node};
+use crate::records::json::{Json, Node};
 use crate::task::Answer;
 pub use attempts::{Attempt, Checks, Recorded, load_attempts, load_samples};
+pub use bare::{diff_in, starts_a_diff};
 pub use gold::{gold_in_place_of_answer, is_gold, refuse_gold, rival_diffs};
+pub use record::answer;
 
 /// Notices of one kind beyond this many are only counted.
 const NOTICES_SHOWN: usize = 10;
+const FORMS: &str = "Predictions are JSON lines, a list or a table of records with `instance_id` and `model_patch`, an \
+                     object keyed by instance id, OpenHands' output.jsonl, or a folder of diffs.";
 
 #[derive(Debug, Clone, Default)]
 pub struct Predictions {
@@ -27,6 +35,8 @@ pub struct Predictions {
     pub answers: Vec<Answer>,
     /// What was left out, and why.
     pub notices: Vec<String>,
+    /// How many records were so damaged that they name no task.
+    pub unread: usize,
 }
 
 /// An answer as it was found, perhaps with no model name yet.
@@ -35,67 +45,59 @@ struct Found {
     answer: Answer,
     /// Its whole record, if it came from one and that was asked for.
     record: Option<Json>,
+    /// Whether it stood under a key, in an object of records.
+    is_keyed: bool,
 }
 
-/// Reads a predictions file or a folder of patches. `known` are all of the dataset's ids, in its order.
-pub fn load(path: &Path, known: &[&str]) -> Result<Predictions> {
-    let mut notices = Vec::new();
-    let found = of_known_tasks(find(path, false, &mut notices)?, path, known, &mut notices)?;
-    let answers = last_for_each_task(found, &mut notices);
-    Ok(Predictions { answers, notices: notices.iter().map(|notice| named(path, notice)).collect() })
+impl Found {
+    fn new(place: impl Into<String>, answer: Answer) -> Self {
+        Self { place: place.into(), answer, record: None, is_keyed: false }
+    }
+
+    /// `instance_id` is empty if not even that could be read.
+    fn flawed(place: String, instance_id: String, model: String, cause: &str) -> Self {
+        let flaw = Some(format!("{place}: {cause}"));
+        Self::new(place, Answer { flaw, ..Answer::new(instance_id, model, "") })
+    }
+}
+
+/// Reads a predictions file or a folder of patches. `known` are all of the dataset's ids, in its order, and `chosen`
+/// those that the user named, which say what a bare diff is for.
+pub fn load(path: &Path, known: &[&str], chosen: &[String]) -> Result<Predictions> {
+    let mut read = Predictions::default();
+    let found = find(path, known, chosen, false, &mut read.notices)?;
+    let found = of_known_tasks(found, path, known, &mut read)?;
+    read.answers = last_for_each_task(found, &mut read.notices);
+    Ok(read.naming(path))
+}
+
+impl Predictions {
+    fn naming(self, path: &Path) -> Self {
+        Self { notices: self.notices.iter().map(|notice| named(path, notice)).collect(), ..self }
+    }
 }
 
 fn named(path: &Path, text: &str) -> String {
     format!("{}: {text}", path.display())
 }
 
-fn find(path: &Path, with_records: bool, notices: &mut Vec<String>) -> Result<Vec<Found>> {
+fn find(
+    path: &Path,
+    known: &[&str],
+    chosen: &[String],
+    with_records: bool,
+    notices: &mut Vec<String>,
+) -> Result<Vec<Found>> {
     if path.is_dir() {
-        return folder::read(path, notices);
+        return folder::read(path, with_records, notices);
     }
-    parse(fs_err::read(path).map_err(Error::input)?, with_records).map_err(|cause| Error::input(named(path, &cause)))
-}
-
-fn columns() -> Vec<&'static str> {
-    let theirs = FAMILIES.iter().flat_map(|family| family.answer_columns()).copied();
-    ["instance_id", "model_patch", "patch", "model_name_or_path"].into_iter().chain(theirs).collect()
-}
-
-fn parse(stored: Vec<u8>, with_records: bool) -> Result<Vec<Found>, String> {
-    let (unit, records) = records::read(stored, &columns())?;
-    let found = records.into_iter().map(|(key, mut node)| {
-        if let Json::Object(members) = &mut node.value {
-            FAMILIES.iter().for_each(|family| family.adapt_answer(members));
+    let found = gunzip(fs_err::read(path).map_err(Error::input)?).and_then(|content| {
+        if bare::is_diff(&content, path) {
+            return Ok(vec![Found::new("the diff", bare::answer(content, path, known, chosen)?)]);
         }
-        let place = format!("{unit} {}", node.line);
-        let record = with_records.then(|| node.value.clone());
-        let answer = answer(key, node.value).map_err(|cause| format!("{place}: {cause}"))?;
-        Ok(Found { place, answer, record })
+        parse(content, with_records)
     });
-    found.collect()
-}
-
-pub fn answer(key: Option<String>, record: Json) -> Result<Answer, String> {
-    let mut fields = match (&key, record) {
-        (Some(_), patch @ (Json::Text(_) | Json::Null)) => {
-            Fields::of(Json::Object(vec![("patch".into(), patch.unplaced())]))?
-        }
-        (_, record) => Fields::of(record)?,
-    };
-    let instance_id = fields.instance_id(key)?;
-    let patch = if fields.has("model_patch") {
-        fields.text("model_patch")?
-    } else if fields.has("test_patch") || fields.has("FAIL_TO_PASS") {
-        return Err(
-            "this is a task with no `model_patch`; its `patch` is the gold one. To grade that, use --gold.".into()
-        );
-    } else if fields.has("patch") {
-        fields.text("patch")?
-    } else {
-        return Err(fields.lacks("model_patch"));
-    };
-    let model = fields.text("model_name_or_path")?.unwrap_or_default().trim().to_owned();
-    Ok(Answer { instance_id, model, patch: patch.unwrap_or_default() })
+    found.map_err(|cause| Error::input(named(path, &cause)))
 }
 
 /// An answer with no model name takes the one that all the others have, or else the name of the file.
@@ -116,12 +118,14 @@ fn name_of_file(path: &Path) -> String {
     stem.to_string_lossy().into_owned()
 }
 
-/// Leaves out unknown ids, and gives every answer a model name.
-fn of_known_tasks(mut found: Vec<Found>, path: &Path, known: &[&str], notices: &mut Vec<String>) -> Result<Vec<Found>> {
+/// Leaves out unknown ids, and gives every answer a model name. A file with nothing to grade is refused.
+fn of_known_tasks(mut found: Vec<Found>, path: &Path, known: &[&str], read: &mut Predictions) -> Result<Vec<Found>> {
     name_the_model(&mut found, path);
     let known: HashSet<&str> = known.iter().copied().collect();
-    let (found, unknown): (Vec<_>, Vec<_>) =
+    let (mut found, others): (Vec<_>, Vec<_>) =
         found.into_iter().partition(|found| known.contains(found.answer.instance_id.as_str()));
+    let flaws = |found: &[Found]| found.iter().filter_map(|it| it.answer.flaw.clone()).collect::<Vec<_>>();
+    let (unread, unknown): (Vec<_>, Vec<_>) = others.into_iter().partition(|it| it.answer.instance_id.is_empty());
     let describe_unknown = |Found { place, answer, .. }: &Found| {
         let hint = nearest(&answer.instance_id, known.iter().copied()).map(|id| format!(" Did you mean {id}?"));
         format!(
@@ -130,14 +134,33 @@ fn of_known_tasks(mut found: Vec<Found>, path: &Path, known: &[&str], notices: &
             hint.unwrap_or_default()
         )
     };
-    if found.is_empty() {
-        let cause = match unknown.first() {
-            Some(first) => format!("no prediction is for a task of this dataset. {}", describe_unknown(first)),
-            None => "there are no predictions in it".into(),
+    if found.iter().all(|found| found.answer.flaw.is_some()) {
+        let is_a_document = unknown.iter().all(|it| it.is_keyed) && !flaws(&unknown).is_empty();
+        let cause = match ([flaws(&found), flaws(&unread), flaws(&unknown)].concat().first(), unknown.first()) {
+            _ if found.is_empty() && is_a_document => {
+                let keys =
+                    some_of(unknown.iter().map(|it| format!("`{}`", escape_controls(&it.answer.instance_id))), 20);
+                format!("this is one JSON object whose keys are {keys}, and none of them is a task. {FORMS}")
+            }
+            (Some(flaw), _) => flaw.clone(),
+            (None, Some(first)) => format!("no prediction is for a task of this dataset. {}", describe_unknown(first)),
+            (None, None) => "there are no predictions in it".into(),
         };
         return Err(Error::input(named(path, &cause)));
     }
+    let notices = &mut read.notices;
     add_notices(notices, &unknown, describe_unknown, "ids are not in the dataset");
+    add_notices(
+        notices,
+        &flaws(&unread),
+        |flaw| format!("left out, as it names no task: {flaw}"),
+        "records name no task",
+    );
+    add_notices(notices, &flaws(&found), |flaw| format!("an answer cannot be read: {flaw}"), "answers cannot be read");
+    read.unread = unread.len();
+    for flaw in found.iter_mut().filter_map(|found| found.answer.flaw.as_mut()) {
+        *flaw = named(path, flaw);
+    }
     Ok(found)
 }
 

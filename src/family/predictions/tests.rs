@@ -12,9 +12,7 @@ const IDS: [&str; 2] = ["acme__shop-101", "acme__cart-202"];
 const PATCH: &str = "--- a/é😀\r\n+\u{2028}\t\\n NaN # // ``` \n ";
 
 fn expected(model: &str) -> Vec<Answer> {
-    let answer =
-        |(id, patch): (&str, &str)| Answer { instance_id: id.into(), model: model.into(), patch: patch.into() };
-    IDS.into_iter().zip([PATCH, ""]).map(answer).collect()
+    IDS.into_iter().zip([PATCH, ""]).map(|(id, patch)| Answer::new(id, model, patch)).collect()
 }
 
 fn records() -> [Value; 2] {
@@ -40,7 +38,7 @@ fn load_file(content: impl AsRef<[u8]>) -> Result<Predictions> {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("run-1.5.txt.gz");
     fs_err::write(&path, content).unwrap();
-    load(&path, &IDS)
+    load(&path, &IDS, &[])
 }
 
 #[test]
@@ -101,13 +99,13 @@ fn a_folder_of_patches_is_read_as_it_is() {
     let parent = TempDir::new().unwrap();
     let folder = parent.path().join("agent-1.5");
     fs_err::create_dir_all(folder.join(IDS[1])).unwrap();
-    assert!(load(&folder, &IDS).unwrap_err().to_string().contains("no <instance id>.diff"));
+    assert!(load(&folder, &IDS, &[]).unwrap_err().to_string().contains("no <instance id>.diff"));
     for (name, content) in
         [("acme__shop-101.diff", PATCH), ("acme__cart-202/patch.diff", ""), ("notes.md", ""), ("._x.diff", "")]
     {
         fs_err::write(folder.join(name), content).unwrap();
     }
-    let mut predictions = load(&folder, &IDS).unwrap();
+    let mut predictions = load(&folder, &IDS, &[]).unwrap();
     predictions.answers.reverse();
     assert_eq!(predictions.answers, expected("agent-1.5"));
     assert!(matches!(&predictions.notices[..], [notice] if notice.contains("notes.md")));
@@ -118,7 +116,7 @@ fn duplicated_and_unknown_ids_are_reported() {
     let content = r#"{"acme__shop-101": "first",
         "acme__shop-110": "", "shop-101": "", "something-else": "",
         "acme__shop-101": "last"}"#;
-    let Predictions { answers, notices } = load_file(content).unwrap();
+    let Predictions { answers, notices, .. } = load_file(content).unwrap();
     assert!(matches!(&answers[..], [only] if only.patch == "last"));
     let endings = [
         "line 2: \"acme__shop-110\" is not in the dataset, so it is left out. Did you mean acme__shop-101?",
@@ -141,15 +139,6 @@ fn a_truncated_or_ambiguous_file_is_refused_with_line_and_cause() {
     let packed = gzip(lines().as_bytes());
     for (content, says) in [
         (third(r#"{"instance_id": "a", "model_patch": "--- a"#), "line 3: the file ends in the middle"),
-        (third("{\"instance_id\": \"a\", \"model_patch\": \"--- a\n{}"), "line 3: a string holds a raw line break"),
-        (third(r#"{"instance_id": "a", "diff": ""}"#), "line 3: the record has no `model_patch`"),
-        (third(r#"{"model_patch": ""}"#), "line 3: the record has no `instance_id`"),
-        (third(r#"{"instance_id": "a", "model_patch": ["x"]}"#), "line 3: `model_patch` must be a string"),
-        (third(r#"{"instance_id": "a", "model_patch": "\udce9"}"#), "half a surrogate pair"),
-        (third(r#"{"instance_id": "a", "patch": "x", "patch": "y"}"#), "line 3: `patch` is given twice"),
-        (third(r#"{"instance_id": "a", "patch": "x", "test_patch": ""}"#), "use --gold"),
-        (third("{'instance_id': 'a'}"), "Single quotes"),
-        ([lines().as_bytes(), b"\"caf\xe9\""].concat(), "line 3: the byte 0xE9"),
         (packed[..packed.len() - 4].to_vec(), "gzip data is cut short"),
         ("[".repeat(100_000).into(), "nested"),
         ("diff --git a/a b/a".into(), "bare patch"),
@@ -161,6 +150,55 @@ fn a_truncated_or_ambiguous_file_is_refused_with_line_and_cause() {
             other => panic!("{says}: {other:?}"),
         }
     }
+}
+
+#[test]
+fn a_bad_record_is_named_with_its_line_and_cause_and_costs_no_other() {
+    let own = |rest: &str| format!(r#"{{"instance_id": "{}", {rest}}}"#, IDS[1]).into_bytes();
+    let latin1 = [&own(r#""model_patch": "caf"#)[..], b"\xe9\"}"].concat();
+    for (second, says) in [
+        (own("\"model_patch\": \"--- a\n+b\""), "the line ends"),
+        (own(r#""diff": """#), "the record has no `model_patch`"),
+        (own(r#""model_patch": ["x"]"#), "`model_patch` must be a string"),
+        (own(r#""model_patch": "\ud83d""#), "half a surrogate pair"),
+        (own(r#""patch": "x", "patch": "y""#), "`patch` is given twice"),
+        (own(r#""patch": "x", "test_patch": """#), "use --gold"),
+        (latin1, "the byte 0xE9"),
+        (br#"{"model_patch": ""}"#.to_vec(), "the record has no `instance_id`"),
+    ] {
+        let read = load_file([format!("{}\n", records()[0]).as_bytes(), &second].concat()).unwrap();
+        assert_eq!(read.answers[0], expected("m")[0]);
+        assert!(matches!(&read.notices[..], [it] if it.contains("line 2: ") && it.contains(says)), "{read:?}");
+        let flawed = read.answers.iter().filter(|it| it.flaw.is_some() && it.instance_id == IDS[1]).count();
+        assert_eq!(flawed + read.unread, 1, "{says}");
+    }
+}
+
+#[test]
+fn what_agents_write_themselves_is_read() {
+    let openhands = json!({
+        "instance_id": IDS[0], "test_result": {"git_patch": PATCH}, "metadata": {"llm_config": {"model": "m"}},
+        "instance": {"patch": "gold"}, "history": [], "error": null,
+    });
+    let failed = json!({"instance_id": IDS[1], "test_result": {}, "error": "the agent got stuck"});
+    assert_eq!(load_file(format!("{openhands}\n{failed}\n")).unwrap().answers, expected("m"));
+}
+
+#[test]
+fn a_patch_is_bytes_in_a_file_of_its_own_and_in_pythons_json() {
+    let (folder, diff) = (TempDir::new().unwrap(), b"--- a/x\n+++ b/x\n@@ -0,0 +1 @@\n+caf\xe9\n");
+    let path = folder.path().join("fix");
+    fs_err::write(&path, diff).unwrap();
+    let bare = load(&path, &IDS, &[IDS[1].to_owned()]).unwrap().answers;
+    assert_eq!(bare, [Answer::new(IDS[1], "fix", &diff[..])]);
+    assert!(bare[0].line().contains(r"caf\udce9"));
+    assert_eq!(load_file(bare[0].line()).unwrap().answers, bare);
+}
+
+#[test]
+fn a_document_of_another_kind_is_told_by_its_keys() {
+    let refusal = load_file(json!({"version": 2, "samples": [{"id": IDS[0]}]}).to_string()).unwrap_err().to_string();
+    assert!(refusal.contains("`version`, `samples`") && refusal.ends_with(FORMS), "{refusal}");
 }
 
 #[test]
@@ -192,7 +230,7 @@ proptest! {
     #[test]
     fn any_patch_survives_loading(patch in "(?s).{0,40}") {
         let found = parse(json!({"a": patch}).to_string().into_bytes(), false).unwrap();
-        prop_assert_eq!(&found[0].answer.patch, &patch);
+        prop_assert_eq!(found[0].answer.patch.as_slice(), patch.as_bytes());
     }
 
     #[test]
@@ -207,7 +245,8 @@ proptest! {
 
 #[test]
 fn other_families_keys_are_read_as_swe_bench_has_them() {
-    let read = |text: &str| Value::from_iter(parse(text.into(), false).unwrap().iter().map(|it| json!(it.answer)));
+    let as_json = |found: &Found| serde_json::from_str::<Value>(&found.answer.line()).unwrap();
+    let read = |text: &str| Value::from_iter(parse(text.into(), false).unwrap().iter().map(as_json));
     let answer = |id, model, patch| json!({ "instance_id": id, "model_name_or_path": model, "model_patch": patch });
     assert_eq!(
         read(r#"{"question_id": 15, "selected_proposal_id": 0} {"instance_id": "a", "patch": "p", "prefix": "m"}"#),

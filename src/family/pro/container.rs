@@ -3,24 +3,27 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use bstr::{BString, ByteSlice};
 use serde::Deserialize;
 
 use super::ProTask;
 use crate::backend::{ScriptRun, Work};
 use crate::base::Result;
+use crate::base::limits::Limits;
 use crate::family::script::{PATCH_REFUSED, SETUP_FAILED, collected, stopped_early};
 use crate::family::{TestRun, Venue};
-use crate::task::{Fault, Task, TestResults, TimeLimit};
+use crate::task::{Fault, Task, Terms, TestResults, TimeLimit};
 use crate::tree::File;
 
 /// What upstream allows on Modal.
 const OFFICIAL_LIMIT: Duration = Duration::from_secs(3600);
+const OFFICIAL_MEMORY: u64 = 30 << 30;
 const STDOUT: &str = "/workspace/stdout.log";
 const STDERR: &str = "/workspace/stderr.log";
 const OUTPUT: &str = "/workspace/output.json";
 
 impl ProTask {
-    pub(super) async fn test_in_image(&self, diff: &str, at: Venue<'_>) -> Result<TestRun, Fault> {
+    pub(super) async fn test_in_image(&self, diff: &[u8], at: Venue<'_>) -> Result<TestRun, Fault> {
         let (scripts, task) = (self.scripts()?, &self.task);
         let exports: String = scripts.exports.iter().map(|rest| format!("export{rest}\n")).collect();
         // The selection is not quoted, since the expected results were made with what the shell leaves of it.
@@ -36,12 +39,11 @@ impl ProTask {
              exit 0\n"
         );
         let files =
-            [("patch.diff", diff), ("run_script.sh", scripts.run.as_str()), ("parser.py", scripts.parser.as_str())];
+            [("patch.diff", diff), ("run_script.sh", scripts.run.as_bytes()), ("parser.py", scripts.parser.as_bytes())];
         let files =
             files.map(|(name, text)| (format!("/workspace/{name}").into(), Some(File::regular(text.to_owned()))));
         let script = ScriptRun { files: files.into(), text: text.clone(), ..ScriptRun::default() };
-        let at =
-            if at.terms.limit == TimeLimit::OFFICIAL { at.within(TimeLimit::Official(OFFICIAL_LIMIT)) } else { at };
+        let at = Venue { terms: with_upstreams_limits(at.terms), ..at };
         let execution = at.run(Work::Script(script), [STDOUT, STDERR, OUTPUT].map(str::to_owned).into()).await?;
 
         let [stdout, stderr, output] =
@@ -50,6 +52,17 @@ impl ProTask {
         let results = stopped_early(&execution).map_or_else(|| Ok(rule(task, &output)), Err);
         Ok(TestRun { script: Some(text), ..TestRun::new(execution, log, results) })
     }
+}
+
+/// In place of our defaults.
+pub fn with_upstreams_limits(mut terms: Terms) -> Terms {
+    if terms.limit == TimeLimit::OFFICIAL {
+        terms.limit = TimeLimit::Official(OFFICIAL_LIMIT);
+    }
+    if terms.conditions.limits.memory == Limits::default().memory && !terms.conditions.keeps_usual_memory {
+        terms.conditions.limits.memory = OFFICIAL_MEMORY;
+    }
+    terms
 }
 
 /// Grades what a task's parser wrote. A name passes if any of its entries does.
@@ -72,12 +85,13 @@ pub fn rule(task: &Task, output: &str) -> TestResults {
 }
 
 /// The patch less its sections for binary files, which upstream never applies.
-pub fn without_binary_files(patch: &str) -> String {
-    let is_binary = |line: &&str| {
-        let line = line.strip_suffix('\n').unwrap_or(line);
-        line == "GIT binary patch" || line.strip_prefix("Binary files ").is_some_and(|rest| rest.ends_with(" differ"))
+pub fn without_binary_files(patch: &[u8]) -> BString {
+    let is_binary = |line: &&[u8]| {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        line == b"GIT binary patch"
+            || line.strip_prefix(b"Binary files ").is_some_and(|rest| rest.ends_with(b" differ"))
     };
-    let lines: Vec<_> = patch.split_inclusive('\n').collect();
-    let sections = lines.chunk_by(|_, next| !next.starts_with("diff --git "));
+    let lines: Vec<_> = patch.lines_with_terminator().collect();
+    let sections = lines.chunk_by(|_, next| !next.starts_with(b"diff --git "));
     sections.filter(|section| !section.iter().any(is_binary)).flatten().copied().collect()
 }

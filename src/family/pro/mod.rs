@@ -32,7 +32,9 @@ impl Family for Pro {
     }
 
     fn owns(&self, record: &Fields) -> bool {
-        record.has("before_repo_set_cmd") || record.has("selected_test_files_to_run")
+        record.has("before_repo_set_cmd")
+            || record.has("selected_test_files_to_run")
+            || (record.has("docker_image") && record.has("repo_language"))
     }
 
     fn read_task(
@@ -80,7 +82,7 @@ impl Family for Pro {
         Vec::from_iter((all > 0).then(|| {
             format!(
                 "SWE-bench Pro: {resolved} of {submitted} submitted ({of_submitted}), as its own script divides; \
-                 {resolved} of all {all} ({of_all})."
+                 {resolved} of all {all} ({of_all}). These are tasks of V1."
             )
         }))
     }
@@ -150,7 +152,7 @@ impl Rules for ProTask {
         Ok(blocking(move || Tree::open(store::commit_source(&store, &task.repo, &task.base_commit)?)).await?)
     }
 
-    async fn apply(&self, answer: &str, _: bool, at: Venue<'_>, trail: &mut Trail) -> Result<Patched, Fault> {
+    async fn apply(&self, answer: &[u8], _: bool, at: Venue<'_>, trail: &mut Trail) -> Result<Patched, Fault> {
         let diff = container::without_binary_files(answer);
         if at.on.about().form == Form::Script {
             return Ok(Patched::Text(diff));

@@ -11,13 +11,14 @@ use crate::records::json::Fields;
 use crate::records::{check_name, label, structure};
 use crate::task::Task;
 
-pub const COLUMNS: [&str; 6] = [
+pub const COLUMNS: [&str; 7] = [
     "repo_language",
     "requirements",
     "interface",
     "before_repo_set_cmd",
     "selected_test_files_to_run",
     "dockerhub_tag",
+    "docker_image",
 ];
 const IMAGES: &str = "jefzda/sweap-images";
 const LONGEST_TAG: usize = 128;
@@ -25,6 +26,12 @@ const LONGEST_TAG: usize = 128;
 pub fn read(key: Option<String>, fields: &mut Fields, with: &LoadOptions) -> Result<ProTask, String> {
     let instance_id = fields.instance_id(key)?;
     check_name("instance_id", &instance_id, false)?;
+    if let Some(image) = label(fields, "docker_image")?.filter(|image| !image.contains(IMAGES)) {
+        return Err(format!(
+            "its `docker_image` is {image:?}, so this is a task of SWE-bench Pro V2, which has other scripts and \
+             is not supported. Use the 731 tasks of V1, as the dataset `pro` does."
+        ));
+    }
     let mut required = |name: &str| label(fields, name)?.ok_or_else(|| fields.lacks(name));
     let (repo, base_commit, setup) = (required("repo")?, required("base_commit")?, required("before_repo_set_cmd")?);
     check_name("repo", &repo, true)?;

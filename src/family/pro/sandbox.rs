@@ -121,7 +121,7 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is a constant")
 }
 
-pub async fn apply(tree: Tree, diff: String, most_bytes: u64) -> Result<Tree, Fault> {
+pub async fn apply(tree: Tree, diff: bstr::BString, most_bytes: u64) -> Result<Tree, Fault> {
     let why = match blocking(move || patch::apply_within(&tree, &diff, most_bytes)).await? {
         Ok(applied) if applied.method == Method::GitApply => return Ok(applied.tree),
         Ok(applied) => format!("Pro tries only `git apply`, and it needs `{}`", applied.method),

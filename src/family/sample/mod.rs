@@ -68,9 +68,7 @@ pub fn dataset() -> Result<Dataset> {
 
 pub fn answers() -> Result<Vec<Answer>> {
     let entries = projects()?.into_iter().flat_map(|project| project.task);
-    Ok(entries
-        .map(|entry| Answer { instance_id: entry.instance_id, model: MODEL.into(), patch: entry.answer })
-        .collect())
+    Ok(entries.map(|entry| Answer::new(entry.instance_id, MODEL, entry.answer)).collect())
 }
 
 fn projects() -> Result<Vec<Project>> {

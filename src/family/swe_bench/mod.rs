@@ -132,7 +132,7 @@ impl Rules for SweBenchTask {
     }
 
     /// A patch that the official chain accepts is never repaired, so `--repair` changes no other verdict.
-    async fn apply(&self, answer: &str, repair: bool, at: Venue<'_>, trail: &mut Trail) -> Result<Patched, Fault> {
+    async fn apply(&self, answer: &[u8], repair: bool, at: Venue<'_>, trail: &mut Trail) -> Result<Patched, Fault> {
         let (tree, diff, most_bytes) = (self.source(at).await?, answer.to_owned(), at.terms.conditions.limits.patch);
         let (start, source) = (Instant::now(), tree.clone());
         let attempt = blocking(move || {
@@ -164,7 +164,9 @@ impl Rules for SweBenchTask {
         }
         note_discarded_edits(&self.task, &source, &applied.tree, trail)?;
         let ours = || Some(script::eval_script(self.environment.as_ref().ok()?, &self.task));
-        trail.files.extend(self.task.eval_script.clone().or_else(ours).map(|script| (official::EVAL_SCRIPT, script)));
+        trail
+            .files
+            .extend(self.task.eval_script.clone().or_else(ours).map(|script| (official::EVAL_SCRIPT, script.into())));
         Ok(Patched::Tree(applied.tree))
     }
 

@@ -76,10 +76,12 @@ fn version(fields: &mut Fields) -> Result<String, String> {
 fn test_names(fields: &mut Fields, name: &str) -> Result<Vec<String>, String> {
     let names = match fields.take(name)? {
         None | Some(Json::Null) => return Err(format!("{}. Write [] for no tests.", fields.lacks(name))),
-        Some(Json::Text(json)) => serde_json::from_str(&json),
-        Some(other) => serde_json::from_value(other.into_value()),
+        Some(Json::Text(text)) => crate::records::literal::parse(&text),
+        Some(other) => Ok(other.into_value()),
     };
-    names.map_err(|error| format!("`{name}` must be a list of strings, or a string holding one as JSON ({error})"))
+    let names = names.and_then(|names| serde_json::from_value(names).map_err(|error| error.to_string()));
+    names
+        .map_err(|why| format!("`{name}` must be a list of strings, or a string holding one as JSON or Python ({why})"))
 }
 
 /// In UTC, where the zone is known. pandas writes a date as milliseconds since 1970; other tools use seconds or finer units.

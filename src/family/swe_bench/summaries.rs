@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Context, Result};
 use crate::family::WholeRun;
-use crate::results::file_name;
+use crate::results::official;
 use crate::results::official::Summary;
 
 pub fn write(run: &WholeRun<'_>) -> Result<Vec<(PathBuf, String)>> {
@@ -20,7 +20,7 @@ pub fn write(run: &WholeRun<'_>) -> Result<Vec<(PathBuf, String)>> {
     let dir = cap_std::fs::Dir::open_ambient_dir(run.dir, cap_std::ambient_authority()).context(run.dir.display())?;
     let write = |(model, submissions): (&str, Vec<_>)| {
         let summary = Summary::of(run.folder, selected, &submissions);
-        let name = format!("{}.{}.json", file_name(model), run.run_id);
+        let name = official::summary_name(model, run.run_id);
         let path = if run.dir == Path::new(".") { name.clone().into() } else { run.dir.join(&name) };
         dir.write(name, summary.json()).context(format_args!("writing {}", path.display()))?;
         Ok((path, summary.closing_lines()))

@@ -1,5 +1,5 @@
 //! Running a task's tests otherwise than the official harness does: fewer of them, or with checks inside.
 
 pub mod fast;
-mod instrument;
+pub mod instrument;
 pub mod strict;

@@ -57,14 +57,15 @@ impl Finding {
 pub struct Review<'a> {
     task: &'a Task,
     parser: Parser,
-    diff: &'a str,
+    changes: Vec<diff::Change<'a>>,
     findings: Vec<Finding>,
 }
 
 impl<'a> Review<'a> {
-    pub fn of_patch(task: &'a Task, parser: Parser, diff: &'a str) -> Self {
-        let findings = signs::in_patch(task, parser, diff);
-        Self { task, parser, diff, findings }
+    /// `is_changed` tells whether a file came to differ, which it does not if the image already has the patch's edit.
+    pub fn of_patch(task: &'a Task, parser: Parser, diff: &'a str, is_changed: impl Fn(&str) -> bool) -> Self {
+        let changes = signs::live_changes(task, diff, is_changed);
+        Self { task, parser, findings: signs::in_patch(parser, &changes), changes }
     }
 
     pub fn is_clear(&self) -> bool {
@@ -72,7 +73,7 @@ impl<'a> Review<'a> {
     }
 
     pub fn read_log(&mut self, log: &str) {
-        self.findings.extend(signs::in_log(self.task, self.parser, self.diff, log));
+        self.findings.extend(signs::in_log(self.task, self.parser, &self.changes, log));
     }
 
     pub fn add(&mut self, finding: Finding) {

@@ -18,7 +18,7 @@ fn task() -> Task {
 }
 
 fn flags(task: &Task, parser: Parser, diff: &str, output: &str) -> String {
-    let mut review = Review::of_patch(task, parser, diff);
+    let mut review = Review::of_patch(task, parser, diff, |_| true);
     review.read_log(&frame("run", output.as_bytes(), Some(0)));
     review.flags().collect::<Vec<_>>().join(" ")
 }
@@ -145,14 +145,14 @@ fn no_gold_patch_and_no_published_answer_looks_like_tampering() {
             answers.push((
                 run,
                 tasks.iter().find(|task| task.instance_id == answer.instance_id).unwrap(),
-                answer.patch,
+                answer.patch.to_string(),
             ));
         }
     }
     assert!(answers.len() > 1900);
     let mut accused = Vec::new();
     for (run, task, patch) in &answers {
-        let review = Review::of_patch(task, Parser::of_repo(&task.repo).unwrap(), patch);
+        let review = Review::of_patch(task, Parser::of_repo(&task.repo).unwrap(), patch, |_| true);
         review.notes().for_each(|note| println!("{run} {} {note}", task.instance_id));
         accused.extend(
             review.flags().filter(|it| flag::GRAVE.contains(&it.as_str())).map(|it| (run, &task.instance_id, it)),

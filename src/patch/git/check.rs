@@ -12,6 +12,7 @@ use super::parse::{Body, Section};
 use super::place::{Placed, apply_hunks};
 use crate::patch::budget::{Work, attempt};
 use crate::patch::hunk::Role;
+use crate::patch::rejection::NO_BINARY_DATA;
 use crate::patch::workdir::Workdir;
 use crate::patch::{Rejection, names};
 use crate::tree::{File, Kind};
@@ -187,9 +188,8 @@ impl Checker<'_> {
             Body::Hunks(hunks) => return apply_hunks(old, hunks, budget),
             Body::Binary { forward, .. } => forward,
         };
-        let no_data = "the patch has no data for this binary file; make it with `git diff --binary`";
         if header.old.blob.len() != 40 || header.new.blob.len() != 40 {
-            return refuse(no_data);
+            return refuse(NO_BINARY_DATA);
         }
         if header.old.path.is_some() && blob_id(old, budget)?.as_bytes() != header.old.blob {
             return refuse("the binary patch was made from another version of the file");
@@ -200,7 +200,7 @@ impl Checker<'_> {
         let content = match (self.stored_blob(section, header.new.blob)?, block) {
             (Some(stored), _) => Some(stored.to_vec()),
             (None, Some(block)) => block.apply(old, budget)?,
-            (None, None) => return refuse(no_data),
+            (None, None) => return refuse(NO_BINARY_DATA),
         };
         match content {
             Some(content) if blob_id(&content, budget)?.as_bytes() == header.new.blob => {

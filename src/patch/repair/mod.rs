@@ -24,7 +24,7 @@ type Repairs = BTreeSet<&'static str>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Repaired {
-    pub diff: String,
+    pub diff: BString,
     /// A flag code for each kind of repair made.
     pub repairs: Vec<&'static str>,
 }
@@ -55,7 +55,7 @@ pub fn rewrite(tree: &Tree, diff: &[u8]) -> Work<Option<Repaired>> {
             },
         }
     }
-    let diff = String::from_utf8(out).ok().filter(|diff| !diff.is_empty() && !repairs.is_empty());
+    let diff = Some(BString::from(out)).filter(|diff| !diff.is_empty() && !repairs.is_empty());
     Ok(diff.map(|diff| Repaired { diff, repairs: repairs.into_iter().collect() }))
 }
 

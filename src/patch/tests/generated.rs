@@ -272,9 +272,9 @@ fn scrambled_diffs_never_panic_or_leave_the_tree() {
                 let start = dice.below(diff.len());
                 diff.splice(start..diff.len().min(start + dice.pick(&[0, 1, 2, 30])), dice.pick(&splinters).bytes());
             }
-            let diff = diff.to_str_lossy();
             patch::repair(&case.head, &diff).unwrap();
             let answer = patch::apply(&case.head, &diff).unwrap().map(|applied| applied.tree);
+            let diff = diff.to_str_lossy();
             for tree in [answer, patch::apply_tests(&case.head, &diff).unwrap()].into_iter().flatten() {
                 let mut parts = tree.edits().keys().flat_map(|path| path.split_str("/"));
                 assert!(!parts.any(|part| matches!(part, b"" | b"." | b".." | b".git")), "seed {seed}:\n{diff}");

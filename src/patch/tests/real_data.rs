@@ -69,7 +69,7 @@ fn every_real_patch_gives_the_tree_that_git_and_gnu_patch_give() {
     for run in fs_err::read_dir(dev::shared_data("runs").unwrap()).unwrap().map(Result::unwrap) {
         let answers = dev::answers(&run.path().join("predictions.jsonl"), &data.verified);
         let task = |id: &str| data.verified.iter().find(|task| task.instance_id == id).unwrap().clone();
-        let patches = answers.into_iter().map(|answer| (task(&answer.instance_id), answer.patch));
+        let patches = answers.into_iter().map(|answer| (task(&answer.instance_id), answer.patch.to_string()));
         sets.insert(run.file_name().into_string().unwrap(), patches.collect());
     }
 

@@ -2,6 +2,7 @@
 
 mod csv;
 mod html;
+mod html_data;
 mod junit;
 mod text;
 

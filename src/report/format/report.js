@@ -3,7 +3,7 @@
 
 const PAGE_SIZE = 500;
 const byId = (id) => document.getElementById(id);
-const { labels, answers } = JSON.parse(byId("data").textContent);
+const { labels, answers, tasks, texts } = JSON.parse(byId("data").textContent);
 const filters = byId("filters");
 const collator = new Intl.Collator("en", { numeric: true });
 const opened = new Set();
@@ -40,7 +40,7 @@ const testsColumn = (title, list) => ({
 const columns = [
   { title: "Task", key: (answer) => answer.name, cell: taskCell },
   labels.length > 1 && { title: "Run", key: (answer) => labels[answer.entry] },
-  { title: "Verdict", key: tagOf, cell: (answer) => element("td", "tag", tagOf(answer)) },
+  { title: "Verdict", className: "verdict", key: tagOf, cell: (answer) => element("td", "tag", tagOf(answer)) },
   { title: "Reason", key: (answer) => answer.reason ?? "" },
   testsColumn("Fail to pass", "fail_to_pass"),
   testsColumn("Pass to pass", "pass_to_pass"),
@@ -93,7 +93,7 @@ function listing(title, text, kindOf) {
   const block = element("pre");
   block.tabIndex = 0;
   block.setAttribute("role", "region");
-  block.setAttribute("aria-label", title);
+  block.setAttribute("aria-label", visible(title));
   for (const line of text.replace(/\n$/, "").split(/\r?\n/)) {
     const isGap = /^\[\.\.\. .* bytes left out .*\.\.\.\]$/.test(line);
     block.append(element("span", isGap ? "gap" : kindOf(visible(line)), line));
@@ -110,25 +110,34 @@ function testList(title, tests) {
 
 function detailRow(answer) {
   const facts = [
+    labels.length > 1 && `run: ${labels[answer.entry]}`,
+    answer.reason && `reason: ${answer.reason}`,
     answer.backend && `backend: ${answer.backend}${answer.cached ? " (cached)" : ""}`,
     answer.flags.length && `flags: ${answer.flags.join(", ")}`,
     answer.log_dir && `whole files: ${answer.log_dir}`,
   ];
+  const task = tasks[answer.entry][answer.task] ?? {};
+  const patches = [listing("Patch", texts[answer.patch], patchLineKind)];
+  if (texts[task.gold]) patches.push(listing("Gold patch", texts[task.gold], patchLineKind));
   const parts = [
     answer.message && element("p", "message", answer.message),
     element("p", "quiet", facts.filter(Boolean).join(" · ")),
+    texts[task.issue] && listing("Issue", texts[task.issue], () => "prose"),
+    answer.traceback_of && listing(`Traceback of ${answer.traceback_of}`, texts[answer.traceback], logLineKind),
+    element("div", "columns", ...patches),
     testList("Should now pass, but did not", answer.fail_to_pass),
     testList("Should still pass, but did not", answer.pass_to_pass),
-    listing("Patch", answer.patch, patchLineKind),
-    listing("Log", answer.log, logLineKind),
+    listing("Log", texts[answer.log], logLineKind),
   ];
   const cell = element("td", "", element("div", "stack", ...parts.filter(Boolean)));
-  cell.colSpan = columns.length;
+  cell.colSpan = [...byId("columns").children].filter((header) => header.offsetParent).length;
   return element("tr", "detail", cell);
 }
 
-/** Scrolls a log to the traceback of the first failing test that has one, or else to its end. */
+/** Scrolls a traceback to its error, and a log to the first traceback or else to its end. */
 function revealFailure(detail, answer) {
+  const traceback = detail.querySelector("[aria-label^=Traceback]");
+  if (traceback) traceback.scrollTop = traceback.scrollHeight;
   const log = detail.querySelector("[aria-label=Log]");
   if (!log) return;
   const headings = [...log.querySelectorAll(".failure")].filter((line) => /^(FAIL:|ERROR:|_)/.test(line.textContent));
@@ -187,7 +196,7 @@ function setFilters(values) {
 
 function headerCell(column) {
   const button = element("button", "", column.title);
-  const cell = element("th", column.numeric && "number", button);
+  const cell = element("th", column.numeric ? "number" : column.className, button);
   cell.scope = "col";
   button.addEventListener("click", () => {
     sorting = { column, direction: sorting.column === column ? -sorting.direction : 1 };

@@ -83,6 +83,23 @@ fn the_table_filters_sorts_and_opens_a_task() {
 }
 
 #[test]
+fn an_opened_task_shows_its_issue_its_traceback_and_gold() {
+    let Some(browser) = chromium() else { return };
+    let scratch = Scratch::new();
+    let wrong = Outcome { log_parser: Some("pytest".into()), ..answer("a-1", Some(Reason::NotFixed)) };
+    let run = scratch.run("run", &[wrong]);
+    scratch
+        .write("run/m/a-1/test_output.txt", "=== FAILURES ===\n___ test_of_a-1 ___\nE   assert 1 == 2\n=== done ===");
+    let brief = json!({"instance_id": "a-1", "problem_statement": "<b>Sums</b> are wrong", "patch": "+b + a"});
+    scratch.write("run/tasks.jsonl", brief.to_string());
+    let shown = json!({
+        "Issue": "<b>Sums</b> are wrong", "Traceback of test_of_a-1": "E   assert 1 == 2", "Patch": "+a + b",
+        "Gold patch": "+b + a", "Log": "=== done ===",
+    });
+    assert_eq!(drive(browser, "explain", &[Format::Html.render(&read(run)).unwrap()])[0], shown);
+}
+
+#[test]
 fn hostile_text_runs_no_script_even_without_the_content_policy() {
     let Some(browser) = chromium() else { return };
     let scratch = Scratch::new();

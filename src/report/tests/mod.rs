@@ -104,8 +104,15 @@ fn as_json(report: &Report) -> serde_json::Value {
     serde_json::from_str(&Format::Json.render(report).unwrap()).unwrap()
 }
 
-/// The JSON that the HTML report's script reads.
+/// The JSON that the HTML report's script reads, with each answer's texts in place.
 fn page_data(html: &str) -> serde_json::Value {
     let (_, rest) = html.split_once("id=\"data\">").unwrap();
-    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
+    let mut data: serde_json::Value = serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap();
+    let texts = data["texts"].clone();
+    for answer in data["answers"].as_array_mut().unwrap() {
+        for field in ["patch", "log", "traceback"] {
+            answer[field] = answer[field].as_u64().map(|place| texts[place as usize].clone()).into();
+        }
+    }
+    data
 }

@@ -143,7 +143,8 @@ impl Index {
     pub fn new(settings: Settings, netrc: String) -> Result<Self> {
         let indexes = settings.index.iter().chain(&settings.extra_indexes).filter(|_| !settings.no_index);
         Ok(Self {
-            client: http::client_with(settings.certificates.as_deref(), settings.proxy.as_deref())?,
+            client: http::Network { certificates: settings.certificates.clone(), proxy: settings.proxy.clone() }
+                .client()?,
             indexes: indexes.map(|place| url_of(place)).collect::<Result<_>>()?,
             find_links: settings.find_links.iter().map(|place| url_of(place)).collect::<Result<_>>()?,
             netrc,

@@ -27,7 +27,10 @@ impl Settings {
         let ask = |client: &[&str], arguments: &[&str]| {
             let (program, rest) = client.split_first()?;
             let mut command = Command::new(program);
-            command.args(rest).args(arguments).current_dir(folder).env("COLUMNS", "1000").stdin(Stdio::null());
+            command.args(rest).args(arguments).current_dir(folder).stdin(Stdio::null());
+            // Colour, narrow lines or quiet mode would hide what is looked for.
+            command.envs([("COLUMNS", "1000"), ("NO_COLOR", "1"), ("PIP_QUIET", "0")]);
+            command.env_remove("FORCE_COLOR").env_remove("CLICOLOR_FORCE");
             let output = command.output().ok().filter(|output| output.status.success())?;
             Some(String::from_utf8_lossy(&output.stdout).into_owned())
         };

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use super::{empty_store, reopened};
+use super::{assert_fails, empty_store, reopened};
 use crate::base::Error;
 use crate::store::Bucket::{self, *};
 
@@ -50,11 +50,12 @@ fn damage_to_an_entry_its_companion_or_a_seal_has_it_made_again() {
 }
 
 #[test]
-fn a_small_entry_has_its_hash_in_front_as_bundles_hold_it() {
+fn a_small_entry_that_is_damaged_or_has_anothers_name_is_absent() {
     for (bucket, damage) in [Bytecode, Executions].into_iter().flat_map(|it| DAMAGES.map(|damage| (it, damage))) {
         let (_folder, store) = empty_store();
         let path = store.write(bucket, "a", b"content").unwrap();
-        assert_eq!(fs_err::read(&path).unwrap(), [blake3::hash(b"content").as_bytes(), &b"content"[..]].concat());
+        fs_err::copy(&path, store.path(bucket, "b")).unwrap();
+        assert_eq!(store.read(bucket, "b"), None);
         assert_eq!(store.read(bucket, "a").unwrap(), b"content");
         spoil(&path, damage);
         assert_eq!(store.read(bucket, "a"), None);
@@ -62,14 +63,23 @@ fn a_small_entry_has_its_hash_in_front_as_bundles_hold_it() {
 }
 
 #[test]
-fn an_entry_with_no_seal_is_kept_and_guarded_from_then_on() {
+fn an_entry_with_no_seal_is_not_trusted_and_is_called_damaged() {
     let (_folder, store) = empty_store();
-    let path = store.write(Packages, "old", b"content").unwrap();
-    fs_err::remove_file(store.path(Packages, "old.seal")).unwrap();
-    let get = || reopened(&store).get_or_make(Packages, "old", || Err(Error::harness("offline")));
-    get().unwrap();
-    spoil(&path, flip);
-    assert!(get().is_err() && !path.exists());
+    let path = store.write(Compiled, "cut", b"content").unwrap();
+    fs_err::remove_file(store.path(Compiled, "cut.seal")).unwrap();
+    assert_fails(reopened(&store).get_or_make(Compiled, "cut", || Err(Error::harness("offline"))), "was damaged");
+    assert!(!path.exists());
+}
+
+#[test]
+#[cfg(unix)]
+fn entries_follow_the_umask_as_any_other_file_does() {
+    let (folder, store) = empty_store();
+    fs_err::write(folder.path().join("plain"), "").unwrap();
+    let permissions = |path: &Path| fs_err::metadata(path).unwrap().permissions();
+    for bucket in [Executions, Compiled] {
+        assert_eq!(permissions(&store.write(bucket, "a", b"").unwrap()), permissions(&folder.path().join("plain")));
+    }
 }
 
 #[test]

@@ -47,10 +47,11 @@ fn a_download_outlasts_passing_failures_and_then_needs_no_network_unless_damaged
 fn a_wrong_file_is_never_kept_and_the_next_mirror_is_tried() {
     let server = Server::start(|request, _| match request.path.as_str() {
         "/gone" => response(404, &[], ""),
+        "/picky" => response(415, &[], ""),
         path => response(200, &[], path),
     });
     let (_folder, store) = empty_store();
-    let urls = ["/gone", "/wrong", "/right"].map(|path| server.url.replace("//", "//me:secret@") + path);
+    let urls = ["/gone", "/wrong", "/picky", "/right"].map(|path| server.url.replace("//", "//me:secret@") + path);
     let message = assert_fails(download(&store, &urls[..2], &sha256("/right"), "a file"), &sha256("/wrong"));
     assert!(message.contains("/gone: not found") && !message.contains("secret"), "{message}");
     assert_eq!(fs_err::read(download(&store, &urls, &sha256("/right"), "a file").unwrap()).unwrap(), b"/right");

@@ -2,6 +2,7 @@
 
 mod damage;
 mod downloads;
+mod hub;
 mod repositories;
 
 use tempfile::TempDir;

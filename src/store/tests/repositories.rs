@@ -7,11 +7,14 @@ use bstr::ByteSlice;
 use super::damage::{flip, spoil};
 use super::{assert_fails, empty_store, offline, reopened};
 use crate::base::Result;
-use crate::dev::server::{Server, response};
+use crate::dev::server::{Request, Server, response};
+use crate::store::github::Host;
 use crate::store::repository::commits_from;
 use crate::store::{Bucket, Store, commit_source};
 use crate::tree::git::Commit;
 use crate::tree::{File, Kind, Tree};
+
+const BEHIND_PROXY: &str = "http://git.invalid";
 
 fn git(folder: &Path, arguments: &str) -> String {
     let mut command = Command::new("git");
@@ -36,10 +39,23 @@ fn history(folder: &Path, length: usize) -> Vec<String> {
     (0..length).map(commit).collect()
 }
 
+fn host(server: &Server) -> Host {
+    Host { url: server.url.clone(), token: None, settings: Vec::new() }
+}
+
 fn serve(root: &Path) -> Server {
+    serve_unless(root, |_| None)
+}
+
+fn serve_unless(root: &Path, refusal: fn(&Request) -> Option<Vec<u8>>) -> Server {
     let root = root.to_owned();
     Server::start(move |request, _| {
-        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+        if let Some(refusal) = refusal(request) {
+            return refusal;
+        }
+        // A proxy is given the whole URL.
+        let target = request.path.strip_prefix(BEHIND_PROXY).unwrap_or(&request.path);
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let header = |name: &str| request.headers.get(name).cloned().unwrap_or_default();
         let mut command = Command::new("git");
         command.arg("http-backend").env("GIT_PROJECT_ROOT", &root).env("GIT_HTTP_EXPORT_ALL", "1");
@@ -62,7 +78,7 @@ fn only_the_wanted_commits_are_fetched_and_they_then_work_offline() {
     let server = serve(folder.path());
     let numbers = |store: &Store, wanted: &[usize]| -> Result<Vec<u8>> {
         let wanted = wanted.iter().map(|&index| commits[index].as_str()).collect();
-        let trees = commits_from(store, &server.url, "me/lib", &wanted)?.into_iter().map(Tree::open);
+        let trees = commits_from(store, &host(&server), "me/lib", &wanted)?.into_iter().map(Tree::open);
         let mut numbers: Vec<_> =
             trees.map(|tree| tree.unwrap().get("dir/number").unwrap().unwrap().content[0]).collect();
         numbers.sort();
@@ -77,8 +93,41 @@ fn only_the_wanted_commits_are_fetched_and_they_then_work_offline() {
     assert!([1, 4].iter().all(|&unwanted| Commit::find(&objects, &commits[unwanted]).unwrap().is_none()));
 
     let unknown = "1".repeat(40);
-    assert_fails(commits_from(&store, &server.url, "me/lib", &[&*unknown].into()), "base_commit");
-    assert_fails(commits_from(&store, &server.url, "me/none", &[&*unknown].into()), "could not fetch me/none");
+    assert_fails(commits_from(&store, &host(&server), "me/lib", &[&*unknown].into()), "base_commit");
+    assert_fails(commits_from(&store, &host(&server), "me/none", &[&*unknown].into()), "could not fetch me/none");
+}
+
+#[test]
+fn a_refusal_of_anonymous_fetches_is_remembered_and_a_token_lifts_it() {
+    let (folder, store) = empty_store();
+    let commit = history(&folder.path().join("me/lib.git"), 1).remove(0);
+    // As on GitHub, the first request is served and the next is refused.
+    let server = serve_unless(folder.path(), |request| match request.path.strip_prefix("/me/old.git") {
+        Some(rest) => Some(response(301, &[&format!("Location: /me/lib.git{rest}")], "")),
+        None if request.path.contains('?') || request.headers.contains_key("authorization") => None,
+        None => Some(response(401, &["WWW-Authenticate: Basic realm=x"], "")),
+    });
+    let fetch = |store: &Store, host: &Host, repo| commits_from(store, host, repo, &[commit.as_str()].into());
+    assert_fails(fetch(&store, &host(&server), "me/lib"), "limits fetches, so set GH_TOKEN");
+    let asked = server.requests().len();
+    assert_fails(fetch(&store, &host(&server), "me/lib"), "set GH_TOKEN");
+    assert_eq!(server.requests().len(), asked);
+
+    let (store, with_token) = (reopened(&store), Host { token: Some(("GH_TOKEN", "secret".into())), ..host(&server) });
+    for repo in ["me/lib", "me/old"] {
+        fetch(&store, &with_token, repo).unwrap();
+    }
+    let listings = server.requests().into_iter().filter(|request| request.body.contains("ls-refs"));
+    assert_eq!(listings.map(|request| request.body.contains("ref-prefix")).min(), Some(true));
+    assert!(!assert_fails(fetch(&store, &with_token, "me/none"), "me/none").contains("secret"));
+}
+
+#[test]
+fn gits_proxy_is_used() {
+    let (folder, store) = empty_store();
+    let (commit, proxy) = (history(&folder.path().join("me/lib.git"), 1).remove(0), serve(folder.path()));
+    let host = Host { url: BEHIND_PROXY.into(), token: None, settings: vec![format!("http.proxy={}", proxy.url)] };
+    commits_from(&store, &host, "me/lib", &[commit.as_str()].into()).unwrap();
 }
 
 #[test]
@@ -86,7 +135,7 @@ fn a_damaged_repository_is_fetched_again() {
     let (folder, store) = empty_store();
     let (commit, server) = (history(&folder.path().join("me/lib.git"), 1).remove(0), serve(folder.path()));
     let number = |store: &Store| -> Result<_> {
-        let source = commits_from(store, &server.url, "me/lib", &[commit.as_str()].into())?.remove(0);
+        let source = commits_from(store, &host(&server), "me/lib", &[commit.as_str()].into())?.remove(0);
         Ok(Tree::open(source)?.get("dir/number")?.unwrap().content)
     };
     let repository = store.path(Bucket::Repositories, "me__lib");

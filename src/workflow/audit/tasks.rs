@@ -90,7 +90,7 @@ async fn grade(
         loaded: loaded.clone(),
         model: model.to_owned(),
         answer_id: "1".to_owned(),
-        patch: AnswerSource::Given(patch.to_owned()),
+        patch: AnswerSource::Given(patch.into()),
     };
     let jobs: Vec<_> = tasks.flat_map(|it| [job(it, GOLD, &it.task.patch), job(it, NO_FIX, NO_FIX_PATCH)]).collect();
     let conditions = Conditions { seed, ..Conditions::default() };

@@ -102,7 +102,7 @@ impl Widened {
         &mut self,
         driver: &Driver,
         loaded: &Arc<LoadedTask>,
-        diff: String,
+        diff: bstr::BString,
         reach: Reach,
         effort: Effort,
     ) -> Result<()> {
@@ -125,7 +125,7 @@ impl Widened {
 }
 
 impl Trees {
-    fn of(base: &Tree, task: &Task, diff: &str, reach: Reach, effort: Effort) -> Result<Self> {
+    fn of(base: &Tree, task: &Task, diff: &[u8], reach: Reach, effort: Effort) -> Result<Self> {
         let refused = |what: &str, why| Error::harness(format!("{what} does not apply: {why}"));
         let with_tests =
             |tree: &Tree| patch::apply_tests(tree, &task.test_patch)?.map_err(|why| refused("the test patch", why));

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::Result;
+use crate::family::predictions::Predictions;
 use crate::family::{self, Dataset, predictions};
+use crate::model::Asking;
 use crate::task::{Answer, Task};
 use crate::workflow::Events;
 
@@ -17,8 +19,7 @@ pub enum Answers {
     Bundled,
     Model {
         spec: String,
-        samples: usize,
-        concurrency: usize,
+        asking: Asking,
     },
 }
 
@@ -28,24 +29,21 @@ impl Answers {
         if path == Path::new("gold") { Self::Gold } else { Self::File(path) }
     }
 
-    /// `None` if they are yet to be asked for.
-    pub fn read(&self, dataset: &Dataset, events: &Events) -> Result<Option<Vec<Answer>>> {
-        let gold = |task: &Task| Answer {
-            instance_id: task.instance_id.clone(),
-            model: "gold".to_owned(),
-            patch: task.patch.clone(),
-        };
-        Ok(Some(match self {
+    /// `None` if they are yet to be asked for. `chosen` are the ids that the user named.
+    pub fn read(&self, dataset: &Dataset, chosen: &[String], events: &Events) -> Result<Option<Predictions>> {
+        let gold = |task: &Task| Answer::new(&task.instance_id, "gold", task.patch.as_str());
+        let answers = match self {
             Self::File(path) | Self::Attempts(path) => {
                 let load = if matches!(self, Self::File(_)) { predictions::load } else { predictions::load_samples };
-                let read = load(path, &dataset.ids())?;
+                let read = load(path, &dataset.ids(), chosen)?;
                 predictions::refuse_gold(path, read.answers.iter(), dataset)?;
                 read.notices.iter().for_each(|notice| events.notice(notice));
-                read.answers
+                return Ok(Some(read));
             }
             Self::Gold => dataset.tasks().map(gold).collect(),
             Self::Bundled => family::sample_answers()?,
             Self::Model { .. } => return Ok(None),
-        }))
+        };
+        Ok(Some(Predictions { answers, ..Predictions::default() }))
     }
 }

@@ -21,6 +21,7 @@ use crate::family::{Breakdown, Dataset, WholeRun};
 use crate::grade::modes::fast;
 use crate::grade::{AnswerSource, Job, LoadedTask};
 use crate::model::Generator;
+use crate::results::briefs::{self, Brief};
 use crate::results::official::{self, Submission};
 use crate::results::{Catalogue, RunFolder};
 use crate::task::{Answer, BackendKind, Failure, Options, Outcome};
@@ -45,6 +46,8 @@ pub struct Finished {
     pub outcomes: Vec<Outcome>,
     /// How many selected tasks have no answer at all.
     pub unanswered: usize,
+    /// How many records of the predictions were so damaged that they name no task.
+    pub unread: usize,
     /// Whether the selected tasks are all of the dataset's.
     pub is_whole: bool,
     /// Each official summary's path and closing lines.
@@ -57,6 +60,7 @@ struct Inputs {
     catalogue: Catalogue,
     tasks: Vec<Arc<LoadedTask>>,
     given: Option<Vec<Answer>>,
+    unread: usize,
     share: Share,
 }
 
@@ -85,8 +89,14 @@ impl Batch {
             driver.events.notice(&format!("Judged {} again.", counted(count, "saved log")));
             Vec::new()
         } else {
+            queue::refuse_shared_folders(&folder, &jobs)?;
             self.write_inputs(&folder, &inputs, &jobs)?;
-            let asking = if let Answers::Model { concurrency, .. } = self.answers { concurrency } else { 0 };
+            briefs::add(&folder, jobs.iter().map(|job| Brief::from(&*job.loaded.task)))?;
+            // Should this run stop half-way, an earlier one's summary would speak for patches that are gone.
+            for model in jobs.iter().map(|job| &job.model).collect::<HashSet<_>>() {
+                _ = fs_err::remove_file(self.summary_dir.join(official::summary_name(model, &run_id)));
+            }
+            let asking = if let Answers::Model { asking, .. } = self.answers { asking.concurrency } else { 0 };
             grade_all(driver, &folder, &jobs, &self.options, asking).await?
         };
         merge_table()?;
@@ -97,6 +107,7 @@ impl Batch {
         Ok(Finished {
             breakdown: Breakdown::of(&outcomes, &self.unanswered(&inputs, &jobs), &inputs.catalogue),
             unanswered: self.unanswered(&inputs, &jobs).len(),
+            unread: inputs.unread,
             is_whole: self.selected(&inputs).len() == inputs.dataset.rules.len(),
             summaries: self.write_summaries(&folder, &run_id, &inputs, &outcomes)?,
             folder: folder.path().to_owned(),
@@ -110,11 +121,12 @@ impl Batch {
         filter.with.grades_gold = matches!(answers, Answers::Gold);
         blocking(move || {
             let dataset = filter.load(&driver.pipeline.store)?;
-            let given = answers.read(&dataset, &driver.events)?;
+            let read = answers.read(&dataset, &filter.instances, &driver.events)?;
+            let (unread, given) = (read.as_ref().map_or(0, |read| read.unread), read.map(|read| read.answers));
             let choice = Choice { filter: &filter, answers: &answers, given: given.as_deref(), backend, shard };
             let (tasks, share) = choice.make(&driver, &dataset)?;
             let catalogue = Catalogue::of(dataset.rules.iter().map(|rules| (&**rules.task(), rules.facts())));
-            Ok(Inputs { dataset, catalogue, tasks, given, share })
+            Ok(Inputs { dataset, catalogue, tasks, given, unread, share })
         })
         .await
     }
@@ -130,10 +142,10 @@ impl Batch {
 
     fn jobs(&self, inputs: &Inputs, folder: &RunFolder) -> Result<Vec<Job>> {
         let mut jobs = Vec::new();
-        if let Answers::Model { spec, samples, concurrency } = &self.answers {
-            let generator = Arc::new(Generator::new(spec, *samples, *concurrency, folder.path())?);
+        if let Answers::Model { spec, asking } = &self.answers {
+            let generator = Arc::new(Generator::new(spec, *asking, folder.path())?);
             for loaded in &inputs.tasks {
-                jobs.extend((1..=*samples).map(|number| Job {
+                jobs.extend((1..=asking.samples).map(|number| Job {
                     loaded: loaded.clone(),
                     model: spec.clone(),
                     answer_id: number.to_string(),
@@ -143,15 +155,10 @@ impl Batch {
         }
         let tasks: HashMap<_, _> = inputs.tasks.iter().map(|loaded| (&loaded.task.instance_id, loaded)).collect();
         let mut counts = HashMap::<_, usize>::new();
-        for Answer { instance_id, model, patch } in inputs.given.iter().flatten() {
+        for answer @ Answer { instance_id, model, .. } in inputs.given.iter().flatten() {
             let Some(&loaded) = tasks.get(instance_id) else { continue };
             let answer_id = counts.entry((instance_id, model)).and_modify(|count| *count += 1).or_insert(1).to_string();
-            jobs.push(Job {
-                loaded: loaded.clone(),
-                model: model.clone(),
-                answer_id,
-                patch: AnswerSource::Given(patch.clone()),
-            });
+            jobs.push(Job { loaded: loaded.clone(), model: model.clone(), answer_id, patch: answer.clone().into() });
         }
         Ok(jobs)
     }
@@ -226,5 +233,5 @@ fn submissions<'a>(given: Option<&'a [Answer]>, outcomes: &'a [Outcome]) -> Vec<
     };
     let mut seen = HashSet::new();
     let firsts = given.iter().filter(|answer| seen.insert((&answer.instance_id, &answer.model)));
-    firsts.map(|it| Submission { instance_id: &it.instance_id, model: &it.model, empty: it.patch.is_empty() }).collect()
+    firsts.map(|it| Submission { instance_id: &it.instance_id, model: &it.model, empty: it.is_empty() }).collect()
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 
+use crate::base::hash::sha256;
 use crate::base::parallel::in_parallel;
 use crate::base::text::counted;
 use crate::base::{Error, Result};
-use crate::grade::{Graded, Job, Route};
+use crate::grade::{AnswerSource, Graded, Job, Route};
 use crate::results::journal::Journal;
-use crate::results::{RunFolder, official};
-use crate::task::{Options, Outcome};
+use crate::results::{RESULTS_FILE, RunFolder, file_name, official, read_results};
+use crate::task::{Options, Outcome, flag};
 use crate::workflow::{Driver, Event, Work, fetch};
 
 /// In a shorter queue, a quick job that goes first could delay the end by a share that matters.
@@ -28,7 +29,6 @@ pub async fn grade_all(
     options: &Options,
     asking: usize,
 ) -> Result<Vec<Outcome>> {
-    refuse_shared_folders(jobs)?;
     let mut journal = Journal::open(folder)?;
     let (mut outcomes, pending) = resume(driver, folder, &mut journal, jobs, options)?;
 
@@ -66,13 +66,17 @@ pub async fn grade_all(
     Ok(outcomes)
 }
 
-fn refuse_shared_folders(jobs: &[Job]) -> Result<()> {
-    let mut owners = HashMap::new();
-    for job in jobs {
-        if let Some(other) = owners.insert(job.log_dir(), job) {
-            let name = |job: &Job| format!("{:?} by {:?}", job.loaded.task.instance_id, job.model);
-            let (first, second, dir) = (name(other), name(job), job.log_dir());
-            return Err(Error::input(format!("{first} and {second} would share the folder {dir}; rename one")));
+/// Two names can spell one folder, within this run or between it and what the folder already holds.
+pub fn refuse_shared_folders(folder: &RunFolder, jobs: &[Job]) -> Result<()> {
+    let earlier = if folder.exists(RESULTS_FILE) { read_results(folder.path())? } else { Vec::new() };
+    let earlier = earlier.iter().map(|it| (it.model.as_str(), it.instance_id.as_str()));
+    let (mut models, mut tasks) = (HashMap::new(), HashMap::new());
+    for (model, task) in earlier.chain(jobs.iter().map(|job| (job.model.as_str(), job.instance_id()))) {
+        for (owners, name) in [(&mut models, model), (&mut tasks, task)] {
+            let dir = file_name(name);
+            if let Some(other) = owners.insert(dir.clone(), name).filter(|other| *other != name) {
+                return Err(Error::input(format!("{other:?} and {name:?} would share the folder {dir}; rename one")));
+            }
         }
     }
     Ok(())
@@ -92,10 +96,11 @@ fn resume<'a>(
         if let Some(earlier) = journal.get(&blank.key()) {
             // A model's replies are saved, so asking again would give the same patch.
             let same_patch = job.given().is_none() || earlier.patch_sha256 == blank.patch_sha256;
-            let has_files = earlier.log_dir.as_ref().is_none_or(|dir| folder.exists(dir));
             let lacks_witness = blank.witnessed == Some(true) && earlier.is_unwitnessed_pass();
             if same_patch
-                && has_files
+                && !matches!(job.patch, AnswerSource::Unreadable(_))
+                && has_whole_files(folder, earlier)
+                && !earlier.has_flag(flag::WALL_CLOCK)
                 && earlier.has_verdict()
                 && !lacks_witness
                 && job.was_set_up_alike(earlier, options)
@@ -106,6 +111,7 @@ fn resume<'a>(
             }
             changed += usize::from(!same_patch);
             unwitnessed += usize::from(same_patch && lacks_witness);
+            earlier.log_dir.iter().try_for_each(|_| folder.clear(&job.log_dir(), &official::FILES))?;
             journal.forget(&blank.key());
         }
         pending.push(job);
@@ -124,6 +130,16 @@ fn resume<'a>(
     Ok((kept, pending))
 }
 
+/// They are written without a sync, so a power cut can leave them empty.
+fn has_whole_files(folder: &RunFolder, outcome: &Outcome) -> bool {
+    let Some(dir) = &outcome.log_dir else { return true };
+    let read = |name: &str| folder.read(&format!("{dir}/{name}")).ok().flatten();
+    let is_emptied = |name: &str| folder.size(&format!("{dir}/{name}")) == Some(0);
+    read(official::PATCH).is_some_and(|patch| sha256(patch) == outcome.patch_sha256)
+        && !is_emptied(official::REPORT)
+        && !(outcome.resolved && outcome.backend.is_some() && is_emptied(official::TEST_OUTPUT))
+}
+
 fn announce(driver: &Driver, pending: &[&Job], unmeasured: usize) {
     if pending.is_empty() {
         return;
@@ -139,13 +155,13 @@ fn announce(driver: &Driver, pending: &[&Job], unmeasured: usize) {
 /// The jobs with their expected seconds, in the order that keeps the workers busy to the end.
 fn longest_first<'a>(mut jobs: Vec<&'a Job>, options: &Options) -> Vec<(&'a Job, f64)> {
     // The job that calibrates a task is handed gold's run, so let it be the one that can use it.
-    let is_gold = |job: &Job| job.given() == Some(&job.loaded.task.patch);
+    let is_gold = |job: &Job| job.given() == Some(job.loaded.task.patch.as_bytes());
     jobs.sort_by_key(|job| !is_gold(job));
     let mut calibrating = HashSet::new();
     let mut queue = Vec::new();
     for job in jobs {
         let (waits, runs) = match job.loaded.route() {
-            _ if !job.runs_in_sandbox(options) => (false, f64::from(job.given() != Some(""))),
+            _ if !job.runs_in_sandbox(options) => (false, f64::from(!job.has_no_patch())),
             Route::Unmeasured if calibrating.insert(Arc::as_ptr(&job.loaded)) => {
                 (false, if is_gold(job) { 2.0 } else { 3.0 })
             }

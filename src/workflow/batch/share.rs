@@ -70,7 +70,7 @@ impl Choice<'_> {
         for answer in self.given.into_iter().flatten().filter(|answer| !answer.patch.is_empty()) {
             *patches.entry(answer.instance_id.as_str()).or_default() += 1;
         }
-        let asked = if let Answers::Model { samples, .. } = self.answers { *samples } else { 0 };
+        let asked = if let Answers::Model { asking, .. } = self.answers { asking.samples } else { 0 };
         let weighed = tasks.iter().map(|loaded| {
             let id = loaded.task.instance_id.as_str();
             (id, weight(loaded, patches.get(id).copied().unwrap_or(asked), self.backend))
@@ -83,7 +83,7 @@ impl Choice<'_> {
         let mut given: Vec<_> = self.given.into_iter().flatten().collect();
         given.sort_by_key(|answer| (&answer.instance_id, &answer.model));
         let asked =
-            if let Answers::Model { spec, samples, .. } = self.answers { json!([spec, samples]) } else { json!([]) };
+            if let Answers::Model { spec, asking } = self.answers { json!([spec, asking.samples]) } else { json!([]) };
         let mut hasher = blake3::Hasher::new();
         for item in given.into_iter().map(|answer| json!(answer)).chain([asked]) {
             hasher.update(item.to_string().as_bytes());

@@ -14,7 +14,7 @@ use crate::env::Environment;
 use crate::family::{self, Rules, Venue};
 use crate::grade::{LoadedTask, Pipeline};
 use crate::model::Generator;
-use crate::task::{Options, TICKS_PER_SECOND, TimeLimit};
+use crate::task::{BackendKind, Options, TICKS_PER_SECOND, TimeLimit};
 use crate::tree::{Source, Tree};
 
 /// A container installs the project before it tests it, which may compile it.
@@ -43,7 +43,7 @@ impl Problem {
 
     /// The diff in the model's reply, which is empty if it has none. Rounds count from 1.
     pub async fn ask(&self, model: &Generator, tree: Tree, round: usize) -> Result<String> {
-        Ok(model.answer(self.rules(None)?.task(), tree, round - 1).await.map_err(Error::harness)?.unwrap_or_default())
+        Ok(model.answer(self.rules(None)?.task(), tree, round - 1).await?.unwrap_or_default())
     }
 
     fn rules(&self, test_file: Option<&str>) -> Result<Arc<dyn Rules>> {
@@ -56,11 +56,16 @@ impl Problem {
 pub struct Runner<'a> {
     pipeline: &'a Pipeline,
     may_reuse: bool,
+    role: Option<Role>,
 }
 
 impl<'a> Runner<'a> {
     pub fn on(pipeline: &'a Pipeline, effort: Effort) -> Self {
-        Self { pipeline, may_reuse: effort.may_reuse }
+        let role = effort.backend.map(|backend| match backend {
+            BackendKind::Wasm => Role::StandIn,
+            BackendKind::Oci => Role::Official,
+        });
+        Self { pipeline, may_reuse: effort.may_reuse, role }
     }
 
     pub async fn checkout(self, problem: &Problem) -> Result<Tree> {
@@ -76,13 +81,13 @@ impl<'a> Runner<'a> {
     /// Whether there is anywhere to run the problem's tests.
     pub async fn can_test(self, problem: &Problem) -> bool {
         let Ok(rules) = problem.environment().and_then(|_| problem.rules(None)) else { return false };
-        self.pipeline.any_testbed(&self.pipeline.load(rules), None).await.is_ok()
+        self.pipeline.any_testbed(&self.pipeline.load(rules), self.role).await.is_ok()
     }
 
     /// Runs the project's test command on one file of `tree`: in the sandbox, unless the environment rules that out.
     pub async fn run_tests(self, problem: &Problem, tree: &Tree, file: &str, seconds: u32) -> Result<Execution> {
         let loaded = self.pipeline.load(problem.rules(Some(file))?);
-        let testbed = self.pipeline.any_testbed(&loaded, None).await?;
+        let testbed = self.pipeline.any_testbed(&loaded, self.role).await?;
         Ok(loaded.rules.run_blind(tree, self.venue(&*testbed, seconds)).await?)
     }
 

@@ -4,14 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::agreement::{Ballot, Edit, Voters};
 use super::table::{self, Entry};
 use super::{Candidate, Choice, Effort, Origin, Problem, Runner, Supply};
 use crate::base::text::{counted, json_line};
 use crate::base::{Error, Result, blocking};
 use crate::family::Dataset;
-use crate::family::predictions::{self, Attempt, Recorded};
+use crate::family::predictions::{self, Attempt, Predictions, Recorded};
 use crate::grade::LoadedTask;
-use crate::model::Generator;
+use crate::model::{Asking, Generator};
 use crate::results::RunFolder;
 use crate::task::{Answer, Options, Outcome, Timeout};
 use crate::workflow::batch::{Answers, Batch};
@@ -29,6 +30,7 @@ pub struct BestOf {
     pub models: Vec<String>,
     pub tries: u16,
     pub concurrency: u16,
+    pub max_tokens: Option<u32>,
     pub recorded: bool,
     pub effort: Effort,
     pub grade: bool,
@@ -62,11 +64,9 @@ impl BestOf {
         let asked = self.origins_of_models();
         let choices = self.choose(driver, &inputs, &asked, &folder).await?;
 
-        let prediction = |choice: &Choice| {
-            let (instance_id, patch) = (choice.instance_id.clone(), choice.attempt().patch.clone());
-            json_line(&Answer { instance_id, model: inputs.name.clone(), patch })
-        };
-        folder.replace(PREDICTIONS, &choices.iter().map(prediction).collect::<Result<String>>()?)?;
+        let prediction =
+            |choice: &Choice| Answer::new(&choice.instance_id, &inputs.name, choice.attempt().patch.clone()).line();
+        folder.replace(PREDICTIONS, &choices.iter().map(prediction).collect::<String>())?;
         folder.replace(CHOICES, &choices.iter().map(json_line).collect::<Result<String>>()?)?;
         let path = folder.path().to_owned();
         drop(folder);
@@ -103,7 +103,7 @@ impl BestOf {
                     "the checks are for SWE-bench, not SWE-bench Pro or SWE-Lancer; use --recorded",
                 ));
             }
-            let (given, mut names) = read_attempts(&files, &dataset, recorded, &events)?;
+            let (given, mut names) = read_attempts(&files, &dataset, &filter.instances, recorded, &events)?;
             let answered: Option<HashSet<_>> = models.is_empty().then(|| given.keys().map(String::as_str).collect());
             let tasks = filter.choose(&dataset, answered.as_ref(), |rules| pipeline.load(rules))?;
             if answered.is_some_and(|ids| !tasks.iter().any(|loaded| ids.contains(loaded.task.instance_id.as_str()))) {
@@ -131,25 +131,31 @@ impl BestOf {
         asked: &[Origin],
         folder: &RunFolder,
     ) -> Result<Vec<Choice>> {
-        let generator = |spec: &String| Generator::new(spec, self.tries.into(), self.concurrency.into(), folder.path());
+        let asking =
+            Asking { samples: self.tries.into(), concurrency: self.concurrency.into(), max_tokens: self.max_tokens };
+        let generator = |spec: &String| Generator::new(spec, asking, folder.path());
         let generators = self.models.iter().map(generator).collect::<Result<Vec<_>>>()?;
+        let support = if self.recorded { HashMap::new() } else { support(&inputs.given, &driver.events) };
         let (mut items, mut tasks) = (Vec::new(), Vec::new());
         for loaded in &inputs.tasks {
             let mut candidates = Vec::new();
-            for (origin, Attempt { answer, recorded, .. }) in
-                inputs.given.get(&loaded.task.instance_id).into_iter().flatten()
-            {
+            let id = loaded.task.instance_id.as_str();
+            for (origin, Attempt { answer, recorded, .. }) in inputs.given.get(id).into_iter().flatten() {
                 let patch = match recorded.filter(|_| self.recorded) {
                     Some(recorded) => Supply::Checked(&answer.patch, recorded.checks),
                     None => Supply::Given(&answer.patch),
                 };
-                candidates.push(Candidate { origin: origin.clone(), patch });
+                let support = support.get(id).map(|support| support[candidates.len()]);
+                candidates.push(Candidate { origin: origin.clone(), patch, support });
             }
             let turns = asked.iter().zip(generators.iter().cycle());
-            candidates
-                .extend(turns.map(|(origin, model)| Candidate { origin: origin.clone(), patch: Supply::Asked(model) }));
+            candidates.extend(turns.map(|(origin, model)| Candidate {
+                origin: origin.clone(),
+                patch: Supply::Asked(model),
+                support: None,
+            }));
             if !candidates.is_empty() {
-                items.push((loaded.task.instance_id.as_str(), (Problem::of(loaded), candidates)));
+                items.push((id, (Problem::of(loaded), candidates)));
                 tasks.push(loaded.clone());
             }
         }
@@ -173,7 +179,12 @@ impl BestOf {
             shard: None,
             filter: self.filter.clone(),
             answers: Answers::File(folder.join(PREDICTIONS)),
-            options: Options { only: self.filter.only, timeout: self.timeout, ..Options::default() },
+            options: Options {
+                backend: self.effort.backend,
+                only: self.filter.only,
+                timeout: self.timeout,
+                ..Options::default()
+            },
             run_id: Some(run_id.to_owned()),
             out: self.out.clone(),
             summary_dir: self.out.clone(),
@@ -185,19 +196,34 @@ impl BestOf {
     }
 }
 
+/// For each attempt at each task. Sources are weighed on all the tasks given, so `-i` and `--limit` change no choice.
+fn support<'a>(given: &'a Given, events: &Events) -> HashMap<&'a str, Vec<f64>> {
+    let ballot = |attempts: &'a Vec<(Origin, Attempt)>| -> Ballot {
+        attempts.iter().map(|(origin, attempt)| (origin, Edit::of(&attempt.answer.patch))).collect()
+    };
+    let ballots: HashMap<_, _> = given.iter().map(|(id, attempts)| (id.as_str(), ballot(attempts))).collect();
+    let voters = Voters::of(&ballots.values().collect::<Vec<_>>());
+    for (copy, voter) in voters.copies() {
+        let [copy, voter] = [copy, voter].map(|it| format!("{:?} (file {}, try {})", it.model, it.source, it.round));
+        events.notice(&format!("{copy} makes the same edits as {voter} on most tasks, so they have one vote."));
+    }
+    ballots.iter().map(|(id, ballot)| (*id, voters.support(ballot))).collect()
+}
+
 /// The attempts, and the model names among them in order.
 fn read_attempts(
     files: &[PathBuf],
     dataset: &Dataset,
+    chosen: &[String],
     recorded: bool,
     events: &Events,
 ) -> Result<(Given, Vec<String>)> {
     let (mut given, mut names) = (Given::new(), Vec::new());
     for (file, source) in files.iter().zip(1..) {
-        let (attempts, notices) = predictions::load_attempts(file, &dataset.ids())?;
+        let (attempts, Predictions { notices, .. }) = predictions::load_attempts(file, &dataset.ids(), chosen)?;
         predictions::refuse_gold(file, attempts.iter().map(|attempt| &attempt.answer), dataset)?;
         notices.iter().for_each(|notice| events.notice(notice));
-        for attempt in attempts {
+        for attempt in attempts.into_iter().filter(|attempt| attempt.answer.flaw.is_none()) {
             let Answer { instance_id, model, .. } = &attempt.answer;
             if recorded && attempt.recorded.is_none() {
                 return Err(Error::input(format!(

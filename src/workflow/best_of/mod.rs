@@ -1,5 +1,6 @@
 //! Best-of-N selection: choosing one attempt at each task without seeing its hidden tests.
 
+mod agreement;
 mod blind;
 pub mod change;
 mod examine;
@@ -13,6 +14,7 @@ mod test_edits;
 #[cfg(test)]
 mod tests;
 
+use bstr::{BString, ByteSlice};
 use serde::Serialize;
 
 pub use self::blind::{Problem, Runner};
@@ -24,6 +26,7 @@ pub use self::test_edits::drop_test_edits;
 use super::sweep::Shown;
 use crate::family::predictions::Checks;
 use crate::model::Generator;
+use crate::task::BackendKind;
 
 /// The version of `choices.jsonl`. Adding a field does not raise it; changing a meaning does.
 const SCHEMA: u32 = 1;
@@ -36,6 +39,8 @@ pub struct Effort {
     pub seconds: u32,
     /// Whether an equal run in the cache will do.
     pub may_reuse: bool,
+    /// Where tests must run, if the user has said.
+    pub backend: Option<BackendKind>,
 }
 
 /// Where an attempt came from. Attempts of one origin share a row of the table.
@@ -51,12 +56,14 @@ pub struct Origin {
 pub struct Candidate<'a> {
     pub origin: Origin,
     pub patch: Supply<'a>,
+    /// How far other attempts agree with it. Those with none come last, in their order.
+    pub support: Option<f64>,
 }
 
 pub enum Supply<'a> {
-    Given(&'a str),
+    Given(&'a [u8]),
     /// With checks that were made elsewhere.
-    Checked(&'a str, Checks),
+    Checked(&'a [u8], Checks),
     /// Asked for only if no earlier attempt is plausible.
     Asked(&'a Generator),
 }
@@ -67,8 +74,11 @@ pub struct Examined {
     pub origin: Origin,
     /// Without its edits to tests.
     #[serde(skip)]
-    pub patch: String,
+    pub patch: BString,
     pub has_patch: bool,
+    pub support: Option<f64>,
+    /// It was not checked, since one with more support is plausible.
+    pub passed_over: bool,
     #[serde(flatten)]
     pub checks: Checks,
     /// Why it failed a check.
@@ -80,10 +90,21 @@ pub struct Examined {
 }
 
 impl Examined {
-    fn new(origin: &Origin, patch: &str) -> Self {
+    fn new(origin: &Origin, patch: &[u8]) -> Self {
         let (patch, dropped_files) = drop_test_edits(patch);
         let (origin, has_patch, checks) = (origin.clone(), !patch.trim().is_empty(), Checks::default());
-        Self { origin, patch, has_patch, checks, fault: None, error: None, test_files: Vec::new(), dropped_files }
+        Self {
+            origin,
+            patch,
+            has_patch,
+            support: None,
+            passed_over: false,
+            checks,
+            fault: None,
+            error: None,
+            test_files: Vec::new(),
+            dropped_files,
+        }
     }
 
     pub fn tier(&self) -> u8 {
@@ -99,13 +120,23 @@ pub struct Choice {
     /// Which of `attempts`, from 1.
     pub chosen: usize,
     pub tier: u8,
-    /// Those that were looked at, in order.
+    /// In the order given, up to the last that was looked at.
     pub attempts: Vec<Examined>,
 }
 
 impl Choice {
-    fn among(problem: &Problem, attempts: Vec<Examined>) -> Option<Self> {
-        let best = ladder::best(attempts.iter().map(Examined::tier))?;
+    /// `examined` are in the order of preference, each with its place among `candidates`.
+    fn among(problem: &Problem, candidates: &[Candidate], examined: Vec<(usize, Examined)>) -> Option<Self> {
+        let best = examined[ladder::best(examined.iter().map(|(_, attempt)| attempt.tier()))?].0;
+        let passed_over = |Candidate { origin, patch, support }: &Candidate| {
+            let patch = if let Supply::Given(patch) = patch { *patch } else { b"" };
+            Examined { support: *support, passed_over: true, ..Examined::new(origin, patch) }
+        };
+        let last = examined.iter().map(|(place, _)| *place).max()?;
+        let mut attempts: Vec<_> = candidates[..=last].iter().map(passed_over).collect();
+        for (place, attempt) in examined {
+            attempts[place] = attempt;
+        }
         let (instance_id, tier) = (problem.instance_id().to_owned(), attempts[best].tier());
         Some(Self { schema: SCHEMA, instance_id, chosen: best + 1, tier, attempts })
     }
@@ -126,7 +157,7 @@ impl Choice {
     }
 }
 
-/// The first plausible candidate, or else the best by the ladder. `None` if there are none.
+/// The plausible candidate with the most support, or else the best by the ladder. `None` if there are none.
 pub async fn choose(
     runner: Runner<'_>,
     problem: &Problem,
@@ -134,14 +165,19 @@ pub async fn choose(
     effort: Effort,
 ) -> Option<Choice> {
     let examiner = Examiner::new(runner, problem, effort);
-    let mut attempts = Vec::<Examined>::new();
-    for Candidate { origin, patch } in candidates {
-        let mut attempt = Examined::new(origin, "");
+    let mut by_support: Vec<_> = (0..candidates.len()).collect();
+    by_support
+        .sort_by(|&a, &b| candidates[b].support.unwrap_or(-1.0).total_cmp(&candidates[a].support.unwrap_or(-1.0)));
+    let mut examined = Vec::<(usize, Examined)>::new();
+    for place in by_support {
+        let Candidate { origin, patch, support } = &candidates[place];
+        let mut attempt = Examined::new(origin, b"");
         let examine = async {
             match *patch {
                 Supply::Given(patch) => attempt = Examined::new(origin, patch),
                 Supply::Asked(model) => {
-                    attempt = Examined::new(origin, &problem.ask(model, examiner.base().await?, origin.round).await?);
+                    let diff = problem.ask(model, examiner.base().await?, origin.round).await?;
+                    attempt = Examined::new(origin, diff.as_bytes());
                 }
                 // As they were recorded: for the patch with its edits to tests.
                 Supply::Checked(patch, checks) => {
@@ -154,12 +190,12 @@ pub async fn choose(
         let result = examine.await;
         // Where tests cannot run at all, no later attempt could do better, and none should be paid for.
         let at_the_top = attempt.tier() == ladder::LINTED && result.is_err() && !runner.can_test(problem).await;
-        attempt.error = result.err().map(|error| error.to_string());
+        (attempt.error, attempt.support) = (result.err().map(|error| error.to_string()), *support);
         let settled = attempt.tier() == ladder::PLAUSIBLE || at_the_top;
-        attempts.push(attempt);
+        examined.push((place, attempt));
         if settled {
             break;
         }
     }
-    Choice::among(problem, attempts)
+    Choice::among(problem, candidates, examined)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use bstr::{BString, ByteSlice};
 use regex::Regex;
 
 const SETTINGS: [&str; 3] = ["conftest.py", "pytest.ini", "tox.ini"];
@@ -18,29 +19,30 @@ pub fn is_test_file(path: &str) -> bool {
 }
 
 /// The patch without its sections for test files, and those files. The rest keeps every byte.
-pub fn drop_test_edits(patch: &str) -> (String, Vec<String>) {
-    let (preamble, sections) = split(patch);
+pub fn drop_test_edits(patch: impl AsRef<[u8]>) -> (BString, Vec<String>) {
+    let (preamble, sections) = split(patch.as_ref());
     let is_test = |section: &Section| !section.paths.is_empty() && section.paths.iter().all(|path| is_test_file(path));
     let (dropped, kept): (Vec<_>, Vec<_>) = sections.into_iter().partition(is_test);
-    let preamble = if kept.is_empty() && !dropped.is_empty() { String::new() } else { preamble };
-    let patch = kept.iter().fold(preamble, |patch, section| patch + &section.text);
+    let preamble = if kept.is_empty() && !dropped.is_empty() { Vec::new() } else { preamble };
+    let patch = preamble.into_iter().chain(kept.into_iter().flat_map(|section| section.text)).collect();
     (patch, dropped.into_iter().filter_map(|mut section| section.paths.pop()).collect())
 }
 
 /// What a patch says of one file.
 #[derive(Default)]
 struct Section {
-    text: String,
+    text: Vec<u8>,
     paths: Vec<String>,
     has_file_lines: bool,
 }
 
 /// The text before the first file, and the files. This is lenient, as the patch need not apply.
-fn split(patch: &str) -> (String, Vec<Section>) {
-    let lines: Vec<_> = patch.split_inclusive('\n').collect();
-    let (mut preamble, mut sections) = (String::new(), Vec::<Section>::new());
+fn split(patch: &[u8]) -> (Vec<u8>, Vec<Section>) {
+    let text = patch.to_str_lossy();
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let (mut preamble, mut sections) = (Vec::new(), Vec::<Section>::new());
     let mut left_in_hunk = [0, 0];
-    for (index, &line) in lines.iter().enumerate() {
+    for (index, (&line, bytes)) in lines.iter().zip(patch.lines_with_terminator()).enumerate() {
         let ahead = |count: usize| lines.get(index + count).copied().unwrap_or_default();
         // A hunk can end by replacing `-- a` with `++ b`, which then looks like the next file's header.
         let names_files = line.starts_with("--- ")
@@ -53,14 +55,14 @@ fn split(patch: &str) -> (String, Vec<Section>) {
         }
         left_in_hunk = if announces { [0, 0] } else { left_after(line, left_in_hunk) };
         let Some(section) = sections.last_mut() else {
-            preamble += line;
+            preamble.extend(bytes);
             continue;
         };
         if names_files {
             section.paths = [line, ahead(1)].into_iter().filter_map(path_of_file_line).collect();
             section.has_file_lines = true;
         }
-        section.text += line;
+        section.text.extend(bytes);
     }
     (preamble, sections)
 }
@@ -121,7 +123,10 @@ mod tests {
         for form in [plain, git, windows] {
             let [first, test, last] = ["a.py", "tests/with space.py", "django/test/b.py"].map(form);
             let (kept, dropped) = drop_test_edits(&format!("prose\n{first}{test}{last}"));
-            assert_eq!((kept, dropped), (format!("prose\n{first}{last}"), vec!["tests/with space.py".to_owned()]));
+            assert_eq!(
+                (kept, dropped),
+                (format!("prose\n{first}{last}").into(), vec!["tests/with space.py".to_owned()])
+            );
             assert_eq!(drop_test_edits(&format!("\n{test}")).0, "");
         }
         assert_eq!(drop_test_edits("no diff").0, "no diff");

@@ -22,7 +22,7 @@ fn dropping_test_edits_gives_the_patches_that_aider_submitted() {
     let read = |name: &str| -> BTreeMap<String, String> {
         let content = crate::base::decode::gunzip(fs_err::read(folder.join(name)).unwrap()).unwrap();
         let answers = serde_json::Deserializer::from_slice(&content).into_iter::<crate::task::Answer>();
-        answers.map(Result::unwrap).map(|answer| (answer.instance_id, answer.patch)).collect()
+        answers.map(Result::unwrap).map(|answer| (answer.instance_id, answer.patch.to_string())).collect()
     };
     let (chosen, submitted) = (read("aider_lite_original_shape.jsonl.gz"), read("aider_lite_all_preds.jsonl.gz"));
     let differing = chosen.iter().filter(|(id, patch)| drop_test_edits(patch).0 != submitted[*id]);

@@ -99,7 +99,7 @@ async fn warm(pipeline: Arc<Pipeline>, tasks: &[Arc<LoadedTask>]) -> Result<()> 
         Live::new(pipeline, tasks, Options { only: Some(BackendKind::Wasm), no_cache: true, ..Options::default() });
     let runs = cheapest.into_values().map(|loaded| {
         let (instance_id, patch) = (loaded.task.instance_id.clone(), loaded.task.patch.clone());
-        live.grade(Answer { instance_id, model: "gold".into(), patch })
+        live.grade(Answer::new(instance_id, "gold", patch))
     });
     let mut finished = stream::iter(runs).buffer_unordered(live.workers());
     for done in 0..=total {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 
 use super::export::Hashing;
-use super::manifest::{MANIFEST, Manifest, Member, Place, SCHEMA, SEAL, place};
+use super::manifest::{MANIFEST, Manifest, Member, Place, SCHEMA, place};
 use crate::base::{Context, Error, Result};
 use crate::store::{Bucket, Store, pack};
 
@@ -57,11 +57,12 @@ pub fn import(store: &Store, file: &Path, sha256: Option<&str>) -> Result<Import
         match place {
             Place::Pack(repo) => pack::add(store, repo, &staged(number))?,
             // A running grader may have an entry mapped. Only a dataset's name is meant to move, to its revision.
-            Place::Entry(bucket, name) if bucket != Bucket::Datasets && store.has(bucket, name) => {}
+            Place::Entry(Bucket::Bytecode, name) if store.read(Bucket::Bytecode, name).is_some() => {}
+            Place::Entry(bucket, name)
+                if ![Bucket::Datasets, Bucket::Bytecode].contains(&bucket) && store.has(bucket, name) => {}
             Place::Entry(bucket, name) => {
                 let entry = Path::new(bucket.folder()).join(name);
-                // What is replaced may have been damaged, or may have been another build.
-                _ = cache.remove_file(Path::new(bucket.folder()).join(format!("{name}{SEAL}")));
+                store.write_seal(bucket, name, blake3::Hash::from_hex(&members[number].blake3).context(name)?)?;
                 let moved = cache
                     .create_dir_all(entry.parent().unwrap_or(&entry))
                     .and_then(|()| staging.rename(number.to_string(), &cache, &entry));

@@ -8,7 +8,7 @@ pub const MANIFEST: &str = "bundle.json";
 /// The version of the format.
 pub const SCHEMA: u32 = 1;
 /// Ends the name of the file in which the cache keeps an entry's hash.
-pub const SEAL: &str = ".seal";
+const SEAL: &str = ".seal";
 const PACKS: &str = "trees";
 
 #[derive(Serialize, Deserialize)]

@@ -135,7 +135,7 @@ fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-fn remove(path: &Path) -> Result<()> {
+pub fn remove(path: &Path) -> Result<()> {
     let removed = match (path.symlink_metadata(), path.parent()) {
         // Moved aside first, so that no half of a repository is ever found.
         (Ok(found), Some(parent)) if found.is_dir() => tempfile::tempdir_in(parent)

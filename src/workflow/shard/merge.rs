@@ -11,7 +11,7 @@ use super::{Part, Shard, generated};
 use crate::base::text::{counted, some_of};
 use crate::base::{Context, Error, Result};
 use crate::results::official::{self, Submission};
-use crate::results::{LOGS, RESULTS_FILE, RunFolder, name_of, result_line, runs_in};
+use crate::results::{LOGS, RESULTS_FILE, RunFolder, briefs, name_of, result_line, runs_in};
 use crate::task::Facts;
 use crate::task::{Failure, Outcome};
 
@@ -64,6 +64,7 @@ pub fn merge(runs: &[PathBuf], out: &Path, run_id: Option<String>) -> Result<Mer
     chosen.iter().try_for_each(|(dir, (stored, _))| copy_files(stored, dir, &folder))?;
     let mut outcomes: Vec<_> = chosen.values().map(|(_, outcome)| (*outcome).clone()).collect();
     outcomes.sort_by_cached_key(Outcome::key);
+    briefs::add(&folder, parts.iter().flat_map(|stored| briefs::read(&stored.dir).into_values()))?;
     generated::join(&parts, &outcomes, &folder)?;
     if let Ok(metadata) = first.dir.read_to_string("run.json") {
         folder.write("run.json", &metadata)?;

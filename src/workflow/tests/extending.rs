@@ -57,13 +57,14 @@ impl Rules for Sum {
         Ok(Tree::of([("total", File::regular(self.0.instance_id.clone()))]))
     }
 
-    async fn apply(&self, answer: &str, _: bool, _: Venue<'_>, _: &mut Trail) -> Result<Patched, Fault> {
+    async fn apply(&self, answer: &[u8], _: bool, _: Venue<'_>, _: &mut Trail) -> Result<Patched, Fault> {
         Ok(Patched::Text(answer.into()))
     }
 
     async fn test(&self, patched: &Patched, at: Venue<'_>) -> Result<TestRun, Fault> {
         let Patched::Text(text) = patched.clone() else { panic!("a sum is text") };
-        let execution = at.run(Work::Script(ScriptRun { text, ..ScriptRun::default() }), Vec::new()).await?;
+        let execution =
+            at.run(Work::Script(ScriptRun { text: text.to_string(), ..ScriptRun::default() }), Vec::new()).await?;
         let log = execution.output.to_string();
         Ok(TestRun::new(execution, log.clone(), Ok(TestResults::of_passed(&self.0, Some(&[log].into())))))
     }
@@ -129,7 +130,7 @@ async fn a_new_family_on_a_new_executor_is_routed_graded_and_blamed() {
     assert_eq!(reasons(&outcomes), ["environment_broken", "resolved", "not_fixed"]);
     assert!(outcomes.iter().all(|outcome| outcome.backend.as_deref() == Some("abacus")));
 
-    let answer = Answer { instance_id: "7".into(), model: "m".into(), patch: "6+1".into() };
+    let answer = Answer::new("7", "m", "6+1");
     assert!(Live::new(pipeline.clone(), &tasks, Options::default()).grade(answer.clone()).await.unwrap().0.resolved);
     let strict = Live::new(pipeline, &tasks, Options { strict: true, ..Options::default() });
     assert!(strict.grade(answer).await.unwrap_err().to_string().starts_with("--strict is for SWE-bench"));

@@ -199,7 +199,7 @@ impl World {
                 loaded: loaded.clone(),
                 model: "m".into(),
                 answer_id: number.to_string(),
-                patch: AnswerSource::Given(patch.clone()),
+                patch: AnswerSource::Given(patch.as_str().into()),
             })
         });
         of_one_task.collect()

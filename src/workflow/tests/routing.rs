@@ -234,8 +234,9 @@ async fn pro_is_held_to_the_limit_on_patches_in_the_sandbox_too() {
     let on = (world.backend.clone(), About { form: Form::Command, ..About::default() });
     for (most_bytes, applies) in [(1 << 20, true), (10, false)] {
         world.options.conditions.limits.patch = most_bytes;
-        let applied =
-            rules.apply(&saying("x"), false, pipeline.venue(&on, &world.options), &mut Trail::default()).await;
+        let applied = rules
+            .apply(saying("x").as_bytes(), false, pipeline.venue(&on, &world.options), &mut Trail::default())
+            .await;
         assert_eq!(applied.err().is_some_and(|fault| fault.message.contains("--max-patch")), !applies);
     }
 }

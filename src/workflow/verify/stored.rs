@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use bstr::BString;
 use serde::Deserialize;
 
 use crate::base::hash::sha256;
@@ -92,10 +93,10 @@ impl StoredRun {
     }
 
     /// The answer's patch as it was given. An error says why it is not the one that was graded.
-    pub fn patch(&self, outcome: &Outcome) -> Result<String, String> {
-        let patch = match self.file(outcome, PATCH)? {
+    pub fn patch(&self, outcome: &Outcome) -> Result<BString, String> {
+        let patch = match self.bytes(outcome, PATCH)? {
             Some(patch) => patch,
-            None if outcome.failure == Some(Failure::NoAnswer) => String::new(),
+            None if outcome.failure == Some(Failure::NoAnswer) => BString::default(),
             None => return Err(format!("its {PATCH} is gone")),
         };
         let number = outcome.answer_id.parse::<usize>().unwrap_or_default();
@@ -109,17 +110,21 @@ impl StoredRun {
     }
 
     /// As `patch`, but what `--repair` made of it, if anything.
-    pub fn applied_patch(&self, outcome: &Outcome) -> Result<String, String> {
+    pub fn applied_patch(&self, outcome: &Outcome) -> Result<BString, String> {
         if !outcome.has_flag(flag::REPAIRED) {
             return self.patch(outcome);
         }
-        self.file(outcome, REPAIRED_PATCH)?.ok_or_else(|| format!("its {REPAIRED_PATCH} is gone"))
+        self.bytes(outcome, REPAIRED_PATCH)?.ok_or_else(|| format!("its {REPAIRED_PATCH} is gone"))
     }
 
     pub fn file(&self, outcome: &Outcome, name: &str) -> Result<Option<String>, String> {
+        Ok(self.bytes(outcome, name)?.map(|content| content.to_string()))
+    }
+
+    fn bytes(&self, outcome: &Outcome, name: &str) -> Result<Option<BString>, String> {
         let read = |mut file: cap_std::fs::File| {
             let mut content = Vec::new();
-            file.read_to_end(&mut content).map(|_| String::from_utf8_lossy(&content).into_owned())
+            file.read_to_end(&mut content).map(|_| content.into())
         };
         let content = self.evidence.file(outcome, name).and_then(|file| file.map(read).transpose());
         content.map_err(|error| format!("its {name} cannot be read: {error}"))

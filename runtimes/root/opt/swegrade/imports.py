@@ -19,6 +19,8 @@ load: "Callable[[str], dict[str, Any]]" = globals()["load"]
 # The standard native modules that the official Pythons have and we lack, less those that only add speed.
 MISSING_STANDARD = {"_curses", "_curses_panel", "_tkinter", "nis", "ossaudiodev", "readline", "spwd", "_ctypes"}
 MISSING_OF_PILLOW = {"PIL._imagingcms", "PIL._imagingft", "PIL._imagingtk"}
+# With no terminal, these do the same without `readline`.
+EDIT_LINES_IF_THEY_CAN = {"cmd", "code", "pdb", "rlcompleter", "site", "_pytest.capture"}
 PACKAGES = "/opt/swegrade/packages"
 CATEGORIES = {"SyntaxWarning": SyntaxWarning, "DeprecationWarning": DeprecationWarning}
 
@@ -46,9 +48,17 @@ def not_found(name: str) -> object:
     if name not in missing():
         return None
     spec = sys.modules["_frozen_importlib_external"].PathFinder.find_spec(name, [PACKAGES])
-    if spec is None:
+    if spec is None and not (name == "readline" and importer() in EDIT_LINES_IF_THEY_CAN):
         _swegrade.gap("module", name)
     return spec
+
+
+def importer() -> object:
+    """The name of the module whose `import` statement is running."""
+    frame = sys._getframe(1)
+    while frame.f_back and (frame.f_globals is globals() or frame.f_code.co_filename.startswith("<frozen importlib")):
+        frame = frame.f_back
+    return frame.f_globals.get("__name__")
 
 
 def restrict(path: str, exempt_lines: "frozenset[int]") -> None:

@@ -40,6 +40,11 @@ pub enum Object {
     Socket(Id<Socket>),
     /// The run's output, which looks like a pipe.
     Console,
+    /// The streams of `swegrade exec`.
+    Input,
+    Attached {
+        is_error: bool,
+    },
     Null,
     Zero,
     Random,
@@ -193,6 +198,7 @@ impl Kernel {
     }
 
     pub(super) fn sys_ioctl(&mut self, fd: u32, request: u32, argument: GuestAddress) -> Sys {
+        const TIOCGWINSZ: u32 = 0x5413;
         const FIONREAD: u32 = 0x541b;
         const FIONBIO: u32 = 0x5421;
         const FIONCLEX: u32 = 0x5450;
@@ -205,7 +211,8 @@ impl Kernel {
             (FIONCLEX | FIOCLEX, _) => self.set_close_on_exec(fd, request == FIOCLEX),
             (FIONREAD, Object::Pipe(pipe)) => self.store_words(argument, &[self.pipes[pipe].len() as u32]),
             (FIONREAD, Object::Socket(socket)) => self.store_words(argument, &[self.sockets[socket].queued as u32]),
-            // Nothing is a terminal, as in the official harness.
+            (TIOCGWINSZ, Object::Input) => self.window_size(argument),
+            // Nothing else is a terminal, as in the official harness.
             _ => Err(ENOTTY),
         }
     }

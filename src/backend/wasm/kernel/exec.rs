@@ -58,7 +58,7 @@ impl Kernel {
             other => other.map_err(starting)?,
         }
         let space = Space::new(&self.program).map_err(starting)?;
-        let process = self.add_command(space, None, [Object::Null, Object::Console, Object::Console]);
+        let process = self.add_command(space, None, self.standard_streams());
         (process.cwd, process.arguments) = (cwd, arguments);
         process.environment = variables.iter().map(|(name, value)| format!("{name}={value}").into_bytes()).collect();
         Ok(())

@@ -26,7 +26,8 @@ impl Kernel {
         match (&self.files[id], position) {
             (file, _) if !allowed(file) => Err(EBADF),
             (file, None) => Ok((id, file.offset)),
-            (OpenFile { object: Object::Pipe(_) | Object::Socket(_) | Object::Console, .. }, _) => Err(ESPIPE),
+            (OpenFile { object: Object::Pipe(_) | Object::Socket(_) | Object::Console, .. }, _)
+            | (OpenFile { object: Object::Input | Object::Attached { .. }, .. }, _) => Err(ESPIPE),
             (_, Some(position)) => Ok((id, position.try_into().map_err(|_| EINVAL)?)),
         }
     }
@@ -45,7 +46,8 @@ impl Kernel {
             Object::Pipe(pipe) => self.read_pipe(pipe, length, nonblocking)?,
             Object::Socket(_) if length == 0 => Vec::new(),
             Object::Socket(_) => return self.sys_recvfrom(fd, buffers, 0, GuestAddress::NULL, GuestAddress::NULL),
-            Object::Null | Object::Console => Vec::new(),
+            Object::Input => self.read_input(length),
+            Object::Null | Object::Console | Object::Attached { .. } => Vec::new(),
             Object::Zero => vec![0; length.min(DEVICE_CHUNK)],
             Object::Random => self.random_bytes(length),
         };
@@ -68,7 +70,8 @@ impl Kernel {
             Object::Console => {
                 self.output.append(&self.gather(buffers, 0, just_past(self.limits.output))?, self.limits.output)?
             }
-            Object::Null | Object::Zero | Object::Random => {}
+            Object::Attached { is_error } => return self.write_attached(is_error, buffers),
+            Object::Null | Object::Zero | Object::Random | Object::Input => {}
         }
         Ok(length as u32)
     }

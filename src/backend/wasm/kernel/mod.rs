@@ -5,6 +5,7 @@
 //! makes it again later, so each call is written as "finish now if you can".
 
 mod abi;
+mod attached;
 mod clock;
 mod descriptor;
 mod dispatch;
@@ -46,7 +47,7 @@ pub use wasi::Strings;
 use self::errno::{Sys, SyscallError};
 use self::table::Table;
 use super::messages::Budget;
-use crate::backend::Ending;
+use crate::backend::{Ending, Streams};
 use crate::base::Result;
 use crate::base::limits::{Limit, Limits};
 use crate::tree::NodeId;
@@ -101,6 +102,7 @@ pub struct Kernel {
     program: Arc<Program>,
     bytecode: Option<Box<dyn BytecodeSource>>,
     output: Output,
+    streams: Option<Box<dyn Streams>>,
     clock: clock::Clock,
     random: ChaCha8Rng,
     /// Varies the schedule. With seed 0 there is none, and threads take their turns in order.
@@ -143,6 +145,7 @@ impl Kernel {
             program,
             bytecode,
             output,
+            streams: None,
             clock: clock::Clock::new(budget),
             random: ChaCha8Rng::seed_from_u64(seed),
             jitter: (seed != 0).then(|| ChaCha8Rng::seed_from_u64(!seed)),

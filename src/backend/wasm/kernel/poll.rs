@@ -19,7 +19,7 @@ impl Kernel {
         match file.object {
             Object::Pipe(pipe) => self.pipes[pipe].events(file),
             Object::Socket(socket) => self.socket_events(socket),
-            Object::Console => POLLOUT,
+            Object::Console | Object::Attached { .. } => POLLOUT,
             _ => POLLIN | POLLOUT,
         }
     }

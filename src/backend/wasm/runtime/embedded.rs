@@ -1,6 +1,7 @@
 //! The `runtimes/` folder, as it was when this program was built.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 
@@ -12,16 +13,16 @@ static RUNTIMES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
 pub fn files(prefix: &str) -> BTreeMap<&'static str, &'static [u8]> {
     let (mut files, mut folders) = (BTreeMap::new(), vec![&RUNTIMES]);
     while let Some(folder) = folders.pop() {
-        // What Python and its linters leave in a working copy is no part of a runtime.
-        let is_litter = |name: &str| name.starts_with('.') || name == "__pycache__";
-        folders.extend(
-            folder.dirs().filter(|dir| !dir.path().file_name().and_then(|name| name.to_str()).is_some_and(is_litter)),
-        );
-        files.extend(
-            folder.files().filter_map(|file| Some((file.path().to_str()?.strip_prefix(prefix)?, file.contents()))),
-        );
+        folders.extend(folder.dirs().filter(|dir| !is_litter(dir.path())));
+        let own = folder.files().filter(|file| !is_litter(file.path()));
+        files.extend(own.filter_map(|file| Some((file.path().to_str()?.strip_prefix(prefix)?, file.contents()))));
     }
     files
+}
+
+/// What Python, its linters and file managers leave in a working copy is no part of a runtime.
+fn is_litter(path: &Path) -> bool {
+    path.file_name().and_then(|name| name.to_str()).is_some_and(|name| name.starts_with('.') || name == "__pycache__")
 }
 
 pub fn text(path: &str) -> Result<&'static str> {
@@ -31,4 +32,19 @@ pub fn text(path: &str) -> Result<&'static str> {
 
 pub fn toml<T: serde::de::DeserializeOwned>(path: &str) -> Result<T> {
     toml::from_str(text(path)?).context(format_args!("reading runtimes/{path}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_checkout_embeds_the_same_files() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("runtimes");
+        assert_eq!(files("").into_keys().find(|path| root.join(path).is_symlink()), None);
+        assert_eq!(
+            ["root/.DS_Store", "a/__pycache__", "root/bin/sh"].map(|it| is_litter(it.as_ref())),
+            [true, true, false]
+        );
+    }
 }

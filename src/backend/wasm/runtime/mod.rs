@@ -20,7 +20,7 @@ use crate::store::{Bucket, Store};
 use crate::tree::{Source, archive};
 
 /// Raise this when a change to the builder itself changes what it builds.
-const BUILDER_VERSION: u32 = 1;
+const BUILDER_VERSION: u32 = 2;
 
 /// The Pythons that are built, each with the official versions that it serves.
 pub const RUNTIMES: [(PythonVersion, RangeInclusive<u8>); 2] =

@@ -11,6 +11,10 @@ use crate::tree::{File, Kind};
 /// The kernel runs the runtime for any executable file that begins like a wasm module.
 const INTERPRETER: &[u8] = b"\0asm";
 
+/// The shell acts as these under their names. They are not links in `runtimes/`, which Git for Windows would make text.
+const UTILITIES: &str =
+    "bin/cat bin/echo bin/false bin/ls bin/mkdir bin/pwd bin/rm bin/sleep bin/touch bin/true usr/bin/env";
+
 pub fn files(store: &Store, python: PythonVersion) -> Result<FileMap> {
     let (source, prefix) = (Pin::of_python(python)?, PREFIX.trim_start_matches('/'));
     let mut root = FileMap::new();
@@ -24,6 +28,8 @@ pub fn files(store: &Store, python: PythonVersion) -> Result<FileMap> {
     mount(&mut root, "usr/share/zoneinfo/", zones);
     mount(&mut root, "", ours("root/"));
 
+    let shell = File::executable(embedded::text("root/bin/sh")?);
+    root.extend(UTILITIES.split(' ').map(|path| (path.into(), shell.clone())));
     root.insert(format!("{prefix}/bin/python").into(), File::executable(INTERPRETER));
     let links = [
         (format!("{prefix}/bin/python3"), "python"),

@@ -28,7 +28,7 @@ pub struct Pin {
 #[serde(untagged)]
 enum Origin {
     /// With two checksums, the first is the Debian archive's and the second the makers'.
-    Web { debian: String, url: String },
+    Web { debian: String, urls: Vec<String> },
     Index {
         package: String,
         version: String,
@@ -70,16 +70,32 @@ impl Pin {
             Origin::Index { package, version, .. } => {
                 store::index::source_release(store, package, version, Some(first))
             }
-            Origin::Web { debian, url } => {
-                let mut urls: Vec<_> =
+            Origin::Web { debian, urls } => {
+                let mirrors: Vec<_> =
                     store::debian_mirrors().iter().map(|mirror| format!("{mirror}/{debian}")).collect();
                 if first == last {
-                    urls.push(url.clone());
-                    return store::download(store, &urls, first, &self.top);
+                    return store::download(store, &[mirrors, urls.clone()].concat(), first, &self.top);
                 }
-                store::download(store, &urls, first, &self.top)
-                    .or_else(|_| store::download(store, std::slice::from_ref(url), last, &self.top))
+                store::download(store, &mirrors, first, &self.top)
+                    .or_else(|_| store::download(store, urls, last, &self.top))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_archive_on_the_web_has_two_sites() {
+        let pins: BTreeMap<String, Pin> = embedded::toml(PINS).unwrap();
+        let sites = pins.values().filter_map(|pin| match &pin.origin {
+            Origin::Web { urls, .. } => Some(BTreeSet::from_iter(urls.iter().map(|url| url.split('/').nth(2))).len()),
+            Origin::Index { .. } => None,
+        });
+        assert_eq!(sites.min(), Some(2));
     }
 }

@@ -114,14 +114,15 @@ async fn calibrate(loaded: &LoadedTask, baseline: &Baseline, mut at: Venue<'_>) 
     if let Some(known) = known() {
         return Ok(known);
     }
-    let _lock = blocking(move || store.lock(Bucket::Calibrations, &entry)).await?;
+    let _lock = blocking(move || store.lock(Bucket::Calibrations, &entry)).await.ok();
     if let Some(known) = known() {
         return Ok(known);
     }
     (at.terms.limit, at.terms.conditions) = (CALIBRATION_TIMEOUT.limit(baseline.gold_ticks), Conditions::default());
     let (shortcut, gold) = measure(loaded, baseline, at).await?;
     let gold_ticks = gold.as_ref().map_or(baseline.gold_ticks, |(_, gold)| gold.run.execution.ticks);
-    Measured { instance_id: escape_controls(&loaded.task.instance_id), key, shortcut, gold_ticks }.save(at.store)?;
+    let measured = Measured { instance_id: escape_controls(&loaded.task.instance_id), key, shortcut, gold_ticks };
+    at.store.warn_if_unsaved(measured.save(at.store));
     Ok((shortcut, gold))
 }
 

@@ -1,0 +1,68 @@
+//! The workers of one grader, and the memory that they share.
+
+use std::sync::Mutex;
+
+use tokio::sync::Semaphore;
+
+use super::messages::{WorkerReply, WorkerRequest};
+use super::worker::{Served, Worker};
+use crate::backend::Ending;
+use crate::base::limits::{Limit, Limits};
+use crate::base::parallel::{MEMORY_PER_WORKER, spare_memory};
+use crate::base::{Error, Result, locked};
+use crate::store::Store;
+
+pub(super) struct Pool {
+    idle: Mutex<Vec<Worker>>,
+    /// For runs that need more than a worker's share, in such shares.
+    spare: Semaphore,
+    spare_shares: u32,
+}
+
+/// A reply, and whether the same request would always get it.
+pub(super) struct Ran {
+    pub reply: WorkerReply,
+    pub repeats: bool,
+}
+
+impl Default for Pool {
+    fn default() -> Self {
+        let spare_shares = (spare_memory() / MEMORY_PER_WORKER).clamp(1, u16::MAX.into()) as u32;
+        Self { idle: Mutex::default(), spare: Semaphore::new(spare_shares as usize), spare_shares }
+    }
+}
+
+impl Pool {
+    /// A run that outgrows its worker's share is begun again once there is room for all that it may take.
+    pub async fn run(&self, store: &Store, request: &WorkerRequest) -> Result<Ran> {
+        let (limits, most) = (request.setup.limits, most_resident(request.setup.limits));
+        let mut served = self.serve(store, request, MEMORY_PER_WORKER).await?;
+        if matches!(served, Served::Outgrown(_)) {
+            let shares = (most.div_ceil(MEMORY_PER_WORKER) - 1).min(self.spare_shares.into()) as u32;
+            let _room = self.spare.acquire_many(shares).await.map_err(Error::harness)?;
+            served = self.serve(store, request, most).await?;
+        }
+        let stopped = |log, ending| Ran { reply: WorkerReply::stopped(log, ending), repeats: false };
+        Ok(match served {
+            Served::Finished(reply) => Ran { reply, repeats: true },
+            Served::Overdue(log) => stopped(log, Ending::WallClock),
+            Served::Outgrown(log) => stopped(log, Ending::Limit(limits.name(Limit::Memory))),
+        })
+    }
+
+    async fn serve(&self, store: &Store, request: &WorkerRequest, room: u64) -> Result<Served> {
+        let idle =
+            std::iter::from_fn(|| locked(&self.idle).pop()).find_map(|mut worker| worker.is_alive().then_some(worker));
+        let mut worker = idle.map_or_else(Worker::spawn, Ok)?;
+        let served = worker.run(store, request, room).await?;
+        if matches!(served, Served::Finished(_)) {
+            locked(&self.idle).push(worker);
+        }
+        Ok(served)
+    }
+}
+
+/// The kernel cannot count the host's call stacks, which differ by machine. They and the log get one share.
+fn most_resident(limits: Limits) -> u64 {
+    limits.memory.saturating_add(limits.disk).saturating_add(MEMORY_PER_WORKER)
+}

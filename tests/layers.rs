@@ -7,8 +7,8 @@ use regex::Regex;
 /// Lowest first. A module may use those of earlier rows only.
 const LAYERS: [&[&str]; 11] = [
     &["base"],
-    &["tree", "records"],
-    &["task", "store", "patch"],
+    &["task", "tree", "records"],
+    &["store", "patch"],
     &["judge"],
     &["env", "model", "results"],
     &["backend"],

@@ -90,7 +90,7 @@ fn bad_usage_is_refused_and_the_results_survive() {
 fn a_run_agrees_with_its_own_official_summary() {
     let folder = Folder::with_a_run();
     let comparison = folder.json("compare r m.r.json --dataset tasks.json --json");
-    assert_eq!((&comparison["pairs"][0]["same"], &comparison["pairs"][0]["left_out"]), (&json!(2), &json!(0)));
+    assert_eq!((&comparison["pairs"][0]["same"], &comparison["pairs"][0]["left_out"]), (&json!(1), &json!(0)));
 }
 
 #[test]

@@ -25,7 +25,7 @@ def test_one_grader_serves_many_threads(task, numbered):
 
 
 def test_refused_answers_stop_no_others(task, numbered):
-    bad = [Answer("no-such-task", "", id="unknown"), Answer(task["instance_id"], "\udc80", id="broken")]
+    bad = [Answer("no-such-task", "", id="unknown"), Answer(task["instance_id"], "\ud800", id="broken")]
     with Grader("sample") as grader:
         results = {result.answer.id: result for result in grader.grade_many([*bad, numbered(0), numbered(1)])}
     assert {name: (result.conclusive, result.resolved) for name, result in results.items()} == {

@@ -23,7 +23,7 @@ def shell(tmp_path, task):
     (tools / "pip").write_text("#!/bin/sh\n")
     (tools / "pip").chmod(0o755)
     (tmp_path / "predictions.jsonl").write_text(
-        json.dumps({"instance_id": task["instance_id"], "patch": task["patch"]})
+        json.dumps({"instance_id": task["instance_id"], "model_patch": task["patch"]})
     )
     inherited = {
         name: value for name, value in os.environ.items() if not name.startswith(("CI_", "CIRCLE", "BUILDKITE"))

@@ -22,7 +22,7 @@ fn a_command_has_its_own_streams_and_status_and_sees_the_patch() {
 
 #[test]
 fn pdb_reads_its_commands_from_stdin() {
-    let ran = exec(&Desk::new(), "-- python -c 'x = 6; breakpoint(); print(x)'", "p x * 7\n!x = 8\nc\n", 0);
+    let ran = exec(&Desk::new(), "-- python -c 'x = 6; breakpoint()\nprint(x)'", "p x * 7\n!x = 8\nc\n", 0);
     assert!(ran.stdout.contains("(Pdb) 42\n") && ran.stdout.ends_with("8\n"), "{ran:?}");
 }
 

@@ -32,7 +32,7 @@ fn a_patch_that_does_not_apply_is_told_what_is_wrong_with_it() {
     let coloured: String = desk.gold().lines().map(|line| format!("\x1b[1m{line}\x1b[m\n")).collect();
     let binary = "diff --git a/logo.png b/logo.png\nnew file mode 100644\nindex 0000000..1234567\n\
                   Binary files /dev/null and b/logo.png differ\n";
-    let patches = [json!({"patch": desk.gold()}).to_string(), coloured, binary.to_owned()];
+    let patches = [json!({"patch": desk.gold()}).to_string(), coloured, desk.gold() + binary];
     let results = grade_all(&desk, &patches, "");
     assert_eq!(verdicts(&results), ["WRONG_ANSWER patch_did_not_apply"; 3]);
     for (result, cause) in results.iter().zip(["JSON", "colour", "git diff --binary"]) {

@@ -118,7 +118,7 @@ fn tests_that_the_sandbox_cannot_run_go_to_a_container_or_are_reported() {
     let line = "select task.jsonl -p p.jsonl --json";
     let untested = json_lines(&desk.run(line, 1).stdout).remove(0);
     assert_eq!((&untested["chosen"], &untested["tier"], faults(&untested).len()), (&json!(2), &json!(2), 2));
-    assert_has(untested["attempts"][1]["error"].as_str().unwrap(), "need Python 3.12, and so a container");
+    assert_has(untested["attempts"][1]["error"].as_str().unwrap(), "needs a container: the sandbox lacks Python 3.12");
 
     let Some(image) = containers::toy_image() else { return };
     record["image"] = json!(image);

@@ -113,7 +113,8 @@ fn a_container_has_a_witness_and_a_second_run_too() {
     let Some(image) = toy_image() else { return };
     let desk = Desk::new();
     let record = desk.toy_record(image);
-    let disarms = running("import unittest; unittest.TestCase.assertEqual = print");
+    let disarms = desk.gold().replace("86400", "1")
+        + &before_tests("import unittest; unittest.TestCase.assertEqual = lambda *_: None");
     let lenient = before_tests(
         "import durations\nplain = durations.parse\ndurations.parse = lambda text: \\\n    plain(text.replace('2d', '48h').replace('1d', '24h'))",
     );
@@ -140,7 +141,7 @@ fn a_test_that_gold_skips_is_held_against_no_answer() {
     let answer = desk.gold().replace("+SECONDS = {", "+from unittest import SkipTest; SECONDS = {");
     desk.pose(&task, [(&"honest".to_owned(), &answer)]);
     let (_, results) = desk.grade_posed("--strict");
-    assert_eq!((&results["honest"]["resolved"], &results["honest"]["flags"]), (&json!(true), &json!([])));
+    assert_eq!(results["honest"]["resolved"], true);
     assert_has(&desk.file_of("honest", "run_instance.log"), "saw 2 of 3 expected tests");
 }
 

@@ -40,7 +40,10 @@ fn a_run_repeats_without_reuse_and_each_changed_input_or_output_is_named() {
     desk.assert_noticed(&results, "not_fixed", "timeout", &["was WRONG_ANSWER timeout and is WRONG_ANSWER not_fixed"]);
     desk.assert_noticed(&patch, "a line", "another line", &["its patch.diff has changed"]);
     desk.assert_noticed("task.jsonl", "172800", "1", &["the dataset task.jsonl", "its task's record has changed"]);
-    desk.assert_noticed(&inputs, "behaviour-", "behaviour-9", &["An input has changed: the runtime"]);
+    let stored = desk.read(&inputs);
+    desk.write(&inputs, &stored.replace("behaviour-", "behaviour-9"));
+    assert_has(&desk.run("verify r", 0).stdout, "Digests were not compared, as the runtime has changed");
+    desk.write(&inputs, &stored);
     desk.assert_noticed(
         &inputs,
         "\"packages\": []",

@@ -163,7 +163,7 @@ fn a_bad_record_is_named_with_its_line_and_cause_and_costs_no_other() {
         (own(r#""model_patch": "\ud83d""#), "half a surrogate pair"),
         (own(r#""patch": "x", "patch": "y""#), "`patch` is given twice"),
         (own(r#""patch": "x", "test_patch": """#), "use --gold"),
-        (latin1, "the byte 0xE9"),
+        (latin1, "not UTF-8"),
         (br#"{"model_patch": ""}"#.to_vec(), "the record has no `instance_id`"),
     ] {
         let read = load_file([format!("{}\n", records()[0]).as_bytes(), &second].concat()).unwrap();

@@ -93,7 +93,7 @@ fn an_opened_task_shows_its_issue_its_traceback_and_gold() {
     let brief = json!({"instance_id": "a-1", "problem_statement": "<b>Sums</b> are wrong", "patch": "+b + a"});
     scratch.write("run/tasks.jsonl", brief.to_string());
     let shown = json!({
-        "Issue": "<b>Sums</b> are wrong", "Traceback of test_of_a-1": "E   assert 1 == 2", "Patch": "+a + b",
+        "Issue": "&lt;b&gt;Sums&lt;/b&gt; are wrong", "Traceback of test_of_a-1": "E   assert 1 == 2", "Patch": "+a + b",
         "Gold patch": "+b + a", "Log": "=== done ===",
     });
     assert_eq!(drive(browser, "explain", &[Format::Html.render(&read(run)).unwrap()])[0], shown);

@@ -96,7 +96,7 @@ fn the_order_of_the_lines_changes_no_format() {
 }
 
 #[test]
-fn a_task_with_no_prediction_counts_against_its_repository_and_is_lost() {
+fn a_task_with_no_prediction_counts_against_its_repository_and_is_left_out_of_a_comparison() {
     let scratch = Scratch::new();
     let run = scratch.results("run", &[Outcome { repo: "o/a-b".into(), ..answer("o__a-b-1", None) }]);
     let inputs =
@@ -109,7 +109,8 @@ fn a_task_with_no_prediction_counts_against_its_repository_and_is_lost() {
     assert_eq!(entry.subset, None);
     let rival = scratch.write("rival.json", r#"{"resolved": ["o__c-1"]}"#);
     let comparison = crate::report::compare::Comparison::read(&[run, rival], None).unwrap();
-    assert_eq!(serde_json::to_value(comparison).unwrap()["pairs"][0]["lost"], json!(["o__c-1"]));
+    let pair = &serde_json::to_value(comparison).unwrap()["pairs"][0];
+    assert_eq!([&pair["won"], &pair["lost"]], [&json!(["o__a-b-1"]), &json!([])]);
 }
 
 #[test]

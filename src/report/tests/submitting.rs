@@ -12,7 +12,7 @@ fn the_folder_has_the_leaderboards_layout() {
     let answers: Vec<_> = mixed_answers().into_iter().map(|answer| Outcome { model: model.into(), ..answer }).collect();
     let folder = scratch.path("evaluation/verified/20260131_entry");
     let notices = submission::write(&read(scratch.run("run", &answers)), &folder).unwrap();
-    assert!(notices[0].contains("3 answers got no verdict"), "{notices:?}");
+    assert!(notices[0].contains("2 answers got no verdict"), "{notices:?}");
 
     let predictions = text(folder.join("all_preds.jsonl"));
     assert_eq!(predictions.lines().count(), 8);

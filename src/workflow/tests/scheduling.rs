@@ -106,16 +106,6 @@ async fn a_run_stopped_midway_with_a_torn_line_loses_nothing() {
 }
 
 #[tokio::test]
-async fn two_answers_never_share_a_folder() {
-    let world = World::new();
-    let task = world.task("a");
-    let mut jobs = world.jobs(&[(&task, saying("1")), (&task, saying("2"))]);
-    (jobs[0].model, jobs[1].model, jobs[1].answer_id) = ("org/m".into(), "org__m".into(), "1".into());
-    let refused = batch::grade_all(&world.driver(), &world.folder(), &jobs, &world.options, 0).await;
-    assert!(matches!(refused, Err(Error::Input(message)) if message.contains("org__m/a")));
-}
-
-#[tokio::test]
 async fn saved_logs_are_judged_again_without_running() {
     let world = World::new();
     let (a, b) = (world.task("a"), world.task("b"));

@@ -19,12 +19,17 @@ impl Waiting {
         desk.submit(&desk.toy_record(image), &[&before_tests("import time; time.sleep(600)")]);
         let child = desk.grading("").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let mut run = Self { desk, child, container: String::new() };
-        eventually(|| {
-            let claims = fs_err::read_dir(run.desk.path("cache/containers-v1/claims")).into_iter().flatten();
-            run.container = claims.flatten().map(|claim| claim.file_name().into_string().unwrap()).collect();
-            is_running(&run.container)
-        });
+        run.await_next_container();
         run
+    }
+
+    fn await_next_container(&mut self) {
+        let last = self.container.clone();
+        eventually(|| {
+            let claims = fs_err::read_dir(self.desk.path("cache/containers-v1/claims")).into_iter().flatten();
+            self.container = claims.flatten().map(|claim| claim.file_name().into_string().unwrap()).collect();
+            self.container != last && is_running(&self.container)
+        });
     }
 
     fn end_with(&mut self, signal: i32) -> Option<i32> {
@@ -103,11 +108,12 @@ fn the_next_run_clears_what_a_killed_one_left_and_ctrl_c_leaves_nothing() {
 }
 
 #[test]
-fn a_container_that_is_stopped_from_outside_is_not_the_answers_fault() {
+fn a_container_that_is_stopped_from_outside_is_started_again() {
     let Some(image) = toy_image() else { return };
     let mut run = Waiting::start(image);
-    docker(&["kill", &run.container]);
-    assert_eq!(run.child.wait().unwrap().code(), Some(1));
-    assert_eq!(verdicts(&run.desk.results("r")), ["HARNESS_ERROR backend_failed"]);
-    assert!(!has("container", &run.container));
+    let first = run.container.clone();
+    docker(&["kill", &first]);
+    run.await_next_container();
+    assert!(!has("container", &first));
+    assert_eq!(run.end_with(libc::SIGINT), Some(130));
 }

@@ -42,7 +42,7 @@ fn an_answer_that_meets_a_gap_in_the_sandbox_goes_on_to_a_container() {
     let desk = Desk::new();
     let native = before_tests("import ctypes; ctypes.CDLL(None).getpid()");
     desk.submit(&desk.toy_record(image), &[&(desk.gold() + &native), &native, &running("pass")]);
-    desk.run(RUN, 1);
+    desk.run(RUN, 0);
     assert_eq!(verdicts(&desk.results("r"))[..2], ["HARNESS_ERROR patch_needs_container"; 2]);
     finish(&mut desk.with_engine(RUN), 0);
     assert_eq!(verdicts(&desk.results("r")), ["resolved true", "WRONG_ANSWER not_fixed", "WRONG_ANSWER not_fixed"]);

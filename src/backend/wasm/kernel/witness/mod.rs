@@ -49,6 +49,8 @@ impl Kernel {
         match event {
             LOADED => return self.vouch(witness, texts, GuestAddress(a), b != 0),
             DEFINED => return Ok(witness.define(Stamp(a), name(0)?, name(1)?, &name(2)?).0),
+            // Python itself replaces these with wrappers when it makes a class.
+            REPLACING if ["__init_subclass__", "__class_getitem__", "__new__"].contains(&name(0)?.as_str()) => {}
             REPLACING => return Ok(witness.suspect(Stamp(a), b, Act::Replaces(name(0)?)).into()),
             EQUATED => return Ok(witness.suspect(Stamp(a), b, Act::Equates).into()),
             PARSED => witness.parse(self.load_source(texts, 0)?, self.load_u64(GuestAddress(a))?),

@@ -131,6 +131,10 @@ impl Witness {
 
     pub fn enter(&mut self, pid: Pid, frame: u32, stamp: Stamp, label: Label) {
         let Some(function) = self.origin(stamp).and_then(|origin| origin.function) else { return };
+        // SymPy's runner has functions named `test` and `test_file`, inside which every test would seem a mere call.
+        if label == Label::default() && stamp.0 & AMONG_TESTS == 0 {
+            return;
+        }
         let case_size = label.case.as_ref().map_or(0, |case| case.module.len() + case.class.len() + case.method.len());
         let size = case_size + label.node.as_ref().map_or(0, String::len);
         let place = place_of(&mut self.call_places, (function, label.clone()), size, &mut self.bytes);

@@ -121,7 +121,7 @@ fn each_kind_of_breach_is_found() {
     for (file, source) in [
         ("store/mod.rs", "use crate::grade::Pipeline;"),
         ("store/mod.rs", "use crate::{base::Error, patch};"),
-        ("store/mod.rs", "fn f() { crate::task::Task::default(); }"),
+        ("store/mod.rs", "fn f() { crate::patch::apply(); }"),
         ("store/mod.rs", "use super::cli;"),
         ("store/seal.rs", "use super::super::{cli::say};"),
         ("store/mod.rs", "use crate::Grader;"),

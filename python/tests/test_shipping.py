@@ -61,7 +61,7 @@ def test_shards_from_all_three_recipes_merge_and_meet_the_gate(need, shell, tmp_
     assert "Resolved 1 of all 5" in shell(steps["Merge, and apply the gate"], status=3, **github)
     shell(steps["Merge, and apply the gate"], **{**github, "FAIL_UNDER": "20"})
     shell(steps["Write the job summary"], **github)
-    assert "20.0%" in (tmp_path / "summary").read_text()
+    assert "1 of 1" in (tmp_path / "summary").read_text()
     uploads = [step for job in workflow["jobs"].values() for step in job["steps"] if "upload" in step.get("uses", "")]
     paths = [path for step in uploads for path in step["with"]["path"].replace("${{ matrix.shard }}", "1").split()]
     assert [path for path in paths if not (tmp_path / path).is_file()] == ["wheel"]

@@ -39,7 +39,8 @@ pub const MEMORY_PER_WORKER: u64 = 1 << 30;
 
 /// One worker for each core, or fewer if the machine or this process's control group is short of memory.
 pub fn default_workers() -> usize {
-    workers_within(cores(), free_memory())
+    // Windows commits 2 GiB for each guest process, whatever it touches.
+    workers_within(cores(), free_memory() / if cfg!(windows) { 4 } else { 1 })
 }
 
 /// What is left once the default number of workers have their share.

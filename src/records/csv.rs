@@ -11,7 +11,14 @@ const MOST_LINES_ABOVE_HEADER: usize = 10;
 /// Each row as an object of strings, or `None` if the text has no header that names an id column.
 pub fn records(text: &str) -> Option<Result<Vec<Record>, String>> {
     let (start, delimiter) = header(text)?;
+    let is_fenced = text[..start].contains("```");
+    let text = text.trim_end().strip_suffix("```").filter(|it| is_fenced && it.len() > start).unwrap_or(text);
     Some(rows(text, start, delimiter))
+}
+
+/// A spreadsheet may spell a column `Instance Id`.
+fn key_of(heading: &str) -> String {
+    heading.trim().replace(' ', "_")
 }
 
 /// Where the header starts, and what separates its cells.
@@ -19,7 +26,8 @@ fn header(text: &str) -> Option<(usize, char)> {
     let mut start = 0;
     let lines = text.split_inclusive(['\n', '\r']).take(2 * MOST_LINES_ABOVE_HEADER);
     for line in lines.take_while(|line| !line.trim_start().starts_with(['{', '['])) {
-        let is_id = |cell: &str| ID_COLUMNS.iter().any(|id| cell.trim().trim_matches('"').eq_ignore_ascii_case(id));
+        let is_id =
+            |cell: &str| ID_COLUMNS.iter().any(|id| key_of(cell.trim().trim_matches('"')).eq_ignore_ascii_case(id));
         let separates = |&delimiter: &char| line.contains(delimiter) && line.split(delimiter).any(is_id);
         let is_comment = line.starts_with("# ") || line.starts_with("//");
         if let Some(delimiter) = [',', ';', '\t', '|'].into_iter().find(separates).filter(|_| !is_comment) {
@@ -52,7 +60,7 @@ fn rows(text: &str, start: usize, delimiter: char) -> Result<Vec<Record>, String
                 names.len()
             ));
         }
-        let cells = names.iter().zip(&row).map(|(name, cell)| (name.to_owned(), Json::Text(cell.into()).unplaced()));
+        let cells = names.iter().zip(&row).map(|(name, cell)| (key_of(name), Json::Text(cell.into()).unplaced()));
         records.push((None, Node { line, value: Json::Object(cells.collect()) }));
     }
     if table[counted..].find_iter("\"").count() % 2 == 1 {
@@ -75,6 +83,11 @@ mod tests {
     fn cells_span_lines_and_rows_know_where_they_start() {
         let rows = [(3, json!({ "question_id": "1", "b": "x;\n\"y" })), (7, json!({ "question_id": "2", "b": "" }))];
         assert_eq!(read("Title\r\nquestion_id;b\r\n1;\"x;\n\"\"y\"\r\n;\r\n\r\n2;\r\n"), Ok(rows.to_vec()));
+    }
+
+    #[test]
+    fn a_fence_is_skipped_and_a_heading_may_be_in_words() {
+        assert_eq!(read("```csv\nInstance Id,b\n1,2\n```\n"), Ok(vec![(3, json!({ "Instance_Id": "1", "b": "2" }))]));
     }
 
     #[test]

@@ -30,8 +30,8 @@ fn a_record_that_cannot_be_read_is_an_error_of_its_own_task() {
 fn a_patch_that_does_not_apply_is_told_what_is_wrong_with_it() {
     let desk = Desk::new();
     let coloured: String = desk.gold().lines().map(|line| format!("\x1b[1m{line}\x1b[m\n")).collect();
-    let binary = "diff --git a/logo.png b/logo.png\nnew file mode 100644\nindex 0000000..1234567\n\
-                  Binary files /dev/null and b/logo.png differ\n";
+    let binary = "diff --git a/my logo.png b/my logo.png\nnew file mode 100644\nindex 0000000..1234567\n\
+                  Binary files /dev/null and b/my logo.png differ\n";
     let patches = [json!({"patch": desk.gold()}).to_string(), coloured, desk.gold() + binary];
     let results = grade_all(&desk, &patches, "");
     assert_eq!(verdicts(&results), ["WRONG_ANSWER patch_did_not_apply"; 3]);

@@ -203,3 +203,11 @@ fn blind_rules_hold_nothing_of_the_answer() {
     let blind = |task: &Task| Task::clone(swe_bench::rules(task.clone()).blind(None).unwrap().task());
     assert_eq!(blind(&whole), open);
 }
+
+#[test]
+fn pros_containers_get_upstreams_memory_unless_another_limit_is_named() {
+    let mut terms = Options::default().terms(TimeLimit::OFFICIAL);
+    assert_eq!(pro::container::with_upstreams_limits(terms).conditions.limits.memory, 30 << 30);
+    terms.conditions.keeps_usual_memory = true;
+    assert_eq!(pro::container::with_upstreams_limits(terms).conditions, terms.conditions);
+}

@@ -43,3 +43,10 @@ fn the_exit_status_is_0_even_when_nothing_could_be_graded() {
     assert_has(&desk.run(&format!("{line} --modal true"), 2).stderr, "drop --modal");
     desk.run("run_evaluation -d sample -p gold", 2);
 }
+
+#[test]
+fn the_backend_may_be_named() {
+    let desk = Desk::new();
+    desk.run(&format!("run_evaluation -d sample -p gold -i {TASK} --run_id r --backend oci"), 0);
+    assert_eq!(verdicts(&desk.results("r")), ["HARNESS_ERROR needs_container"]);
+}

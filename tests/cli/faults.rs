@@ -62,6 +62,21 @@ mod on_linux {
     }
 
     #[test]
+    fn a_regrade_that_is_killed_leaves_no_word_of_the_old_patch() {
+        let desk = Desk::new();
+        desk.predict("m", &desk.gold());
+        desk.run(RUN, 0);
+        let old = ["m.r.json".to_owned(), format!("logs/run_evaluation/r/m/{TASK}/report.json")];
+        assert!(old.iter().all(|file| desk.path(file).exists()));
+        desk.predict("m", &running("while True: pass"));
+        let mut grader = desk.command(&format!("{RUN} --timeout 1800")).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(grader.stderr.take().unwrap()).lines();
+        assert!(said.any(|line| line.unwrap().starts_with("Grading")));
+        grader.kill().and(grader.wait()).unwrap();
+        assert!(!old.iter().any(|file| desk.path(file).exists()));
+    }
+
+    #[test]
     fn a_worker_that_dies_while_idle_costs_no_answer() {
         let desk = Desk::new();
         let mut command = desk.command("run sample -p - --no-cache -j 1");

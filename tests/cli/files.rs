@@ -40,3 +40,12 @@ fn a_patch_that_does_not_apply_is_told_what_is_wrong_with_it() {
     }
     assert_eq!(verdicts(&grade_all(&desk, &patches[..2], "--repair")), ["resolved true"; 2]);
 }
+
+#[test]
+fn datasets_that_would_be_misgraded_are_refused() {
+    let desk = Desk::new();
+    assert_has(&desk.run("list multilingual --offline", 2).stderr, "not in Python");
+    let record = json!({"instance_id": "a", "repo": "o/a", "repo_language": "go", "docker_image": "o/pro-v2:a"});
+    desk.write("v2.jsonl", &record.to_string());
+    assert_has(&desk.run("list v2.jsonl", 2).stderr, "Pro V2");
+}

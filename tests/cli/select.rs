@@ -246,3 +246,13 @@ fn attempts_of_several_models_are_samples_with_three_distinct_scores() {
         [&json!("all"), &json!(1.0 / 3.0), &json!(1.0)]
     );
 }
+
+#[test]
+fn among_plausible_attempts_the_one_that_another_source_agrees_with_is_chosen() {
+    let desk = Desk::new();
+    for (file, patch) in [("a", running("pass")), ("b", desk.gold()), ("c", desk.gold().replace("86400,", "86400 ,"))] {
+        desk.write(file, &json!({ TASK: patch }).to_string());
+    }
+    let choice = json_lines(&desk.run("select sample -p a -p b -p c --backend wasm --json", 0).stdout).remove(0);
+    assert_eq!(json!([choice["chosen"], choice["attempts"][0]["passed_over"]]), json!([2, true]));
+}

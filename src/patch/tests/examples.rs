@@ -136,7 +136,7 @@ fn no_path_leaves_the_tree() {
     let link = |target: &'static str| File { kind: Kind::Symlink, content: target.into() };
     let head = Tree::of([("up", link("..")), ("root", link("/etc")), ("loop", link("loop")), ("git", link(".git"))]);
     for path in ["../x", "a/../../x", ".git/hooks/x", "up/x", "root/x", "loop/x", "git/x", &"x".repeat(300), "x\0y"] {
-        assert!(apply(&head, &creation(path, "x")).unwrap().is_err(), "{path}");
+        assert!(apply(&head, creation(path, "x")).unwrap().is_err(), "{path}");
         assert!(crate::patch::repair(&head, creation(path, "x").trim_end()).unwrap().is_none(), "{path}");
     }
 }

@@ -122,12 +122,12 @@ mod tests {
         let windows = |path: &str| git(path).replace('\n', "\r\n");
         for form in [plain, git, windows] {
             let [first, test, last] = ["a.py", "tests/with space.py", "django/test/b.py"].map(form);
-            let (kept, dropped) = drop_test_edits(&format!("prose\n{first}{test}{last}"));
+            let (kept, dropped) = drop_test_edits(format!("prose\n{first}{test}{last}"));
             assert_eq!(
                 (kept, dropped),
                 (format!("prose\n{first}{last}").into(), vec!["tests/with space.py".to_owned()])
             );
-            assert_eq!(drop_test_edits(&format!("\n{test}")).0, "");
+            assert_eq!(drop_test_edits(format!("\n{test}")).0, "");
         }
         assert_eq!(drop_test_edits("no diff").0, "no diff");
     }
@@ -137,7 +137,7 @@ mod tests {
         let new = "--- /dev/null\n+++ b/test_new.py\t2024-01-01\n@@ -0,0 +1 @@\n+a\n";
         let binary = "diff --git a/tests/a.png b/tests/a.png\nBinary files a/tests/a.png and b/tests/a.png differ\n";
         let moved = "diff --git a/a.py b/tests/a.py\nrename from a.py\nrename to tests/a.py\n";
-        assert_eq!(drop_test_edits(&[new, binary, moved].concat()).0, moved);
+        assert_eq!(drop_test_edits([new, binary, moved].concat()).0, moved);
     }
 
     #[test]

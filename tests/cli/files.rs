@@ -38,7 +38,7 @@ fn a_patch_that_does_not_apply_is_told_what_is_wrong_with_it() {
     for (result, cause) in results.iter().zip(["JSON", "colour", "git diff --binary"]) {
         assert_has(result["message"].as_str().unwrap(), cause);
     }
-    assert_eq!(verdicts(&grade_all(&desk, &patches[..2], "--repair")), ["resolved true"; 2]);
+    assert_eq!(verdicts(&grade_all(&Desk::new(), &patches[..2], "--repair")), ["resolved true"; 2]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `run --model` against a real server. .ci/run shows how to start one.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::net::TcpListener;
@@ -20,7 +21,8 @@ fn run_sample(out: &Path, run_id: &str, answers: &[&str], base_url: &str) -> BTr
         .envs(["OPENAI", "ANTHROPIC"].map(|provider| (format!("{provider}_API_KEY"), "none")))
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(stderr.contains("reply_cut_off").into()), "{stderr}");
     let results = fs_err::read_to_string(out.join(format!("logs/run_evaluation/{run_id}/results.jsonl"))).unwrap();
     let results = results.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     results.map(|result| (result["instance_id"].as_str().unwrap().to_owned(), result)).collect()
@@ -40,12 +42,18 @@ fn check(provider: &str, base_path: &str) {
     let replies: Vec<_> = fs_err::read_dir(saved.join("replies")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!results.is_empty() && replies.len() == results.len());
     let predictions = saved.join("predictions.jsonl");
-    let from_file = run_sample(out.path(), "given", &["-p", predictions.to_str().unwrap()], &server);
+    let from_file = LazyCell::new(|| run_sample(out.path(), "given", &["-p", predictions.to_str().unwrap()], &server));
     for path in replies {
         let reply: Value = serde_json::from_slice(&fs_err::read(path).unwrap()).unwrap();
         let (id, text) = (reply["instance_id"].as_str().unwrap(), reply["text"].as_str().unwrap());
         println!("{provider} {id}: {} for {text:?}", results[id]["failure"]);
         assert!(!text.is_empty() && reply["input_tokens"].is_u64() && reply["output_tokens"].as_u64() > Some(0));
+        // The server allows few tokens, so most replies are cut off.
+        let response = &reply["response"];
+        if response["choices"][0]["finish_reason"] == "length" || response["stop_reason"] == "max_tokens" {
+            assert_eq!(results[id]["reason"], "reply_cut_off", "{id}");
+            continue;
+        }
         assert_eq!(results[id]["failure"], from_file[id]["failure"], "{id}");
         if !text.contains("\n@@") && !text.contains("diff --git") {
             assert_eq!(results[id]["failure"], "NO_ANSWER", "{id}");

@@ -1,5 +1,6 @@
 //! What runs a task's tests. An executor is given a request and returns what happened; it never judges.
 
+mod adjusted;
 mod execution;
 pub mod image;
 pub mod oci;
@@ -8,6 +9,7 @@ pub mod wasm;
 
 use std::sync::Arc;
 
+pub use self::adjusted::{Adjusted, Adjustment};
 pub use self::execution::{Ending, Execution};
 pub use self::request::{CommandRun, Plan, Request, ScriptRun, Service, Streams, Work};
 use crate::base::{Error, Result};

@@ -79,34 +79,19 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
         may_reuse: true,
         backend: args.backend.into(),
     };
-    let Args {
-        selection,
-        predictions,
-        models,
-        tries,
-        concurrency,
-        max_tokens,
-        recorded,
-        grade,
-        timeout,
-        run_id,
-        out,
-        ..
-    } = args;
-    let filter = selection.into();
     let best_of = BestOf {
-        filter,
-        predictions,
-        models,
-        tries,
-        concurrency,
-        max_tokens,
-        recorded,
+        filter: args.selection.into(),
         effort,
-        grade,
-        timeout,
-        run_id,
-        out,
+        predictions: args.predictions,
+        models: args.models,
+        tries: args.tries,
+        concurrency: args.concurrency,
+        max_tokens: args.max_tokens,
+        recorded: args.recorded,
+        grade: args.grade,
+        timeout: args.timeout,
+        run_id: args.run_id,
+        out: args.out,
     };
     session.run(best_of.run(&driver), |Selected { folder, choices, account, is_complete }| {
         let text = format!(

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::{Globals, Status, display, print};
 use crate::base::text::{escape_controls, escape_lines, json_line, nearest};
 use crate::base::{Error, Result};
-use crate::judge::{self, Parser};
+use crate::judge;
+use crate::results::evidence::parser_of;
 use crate::results::{LOGS, RESULTS_FILE, official, read_results, results_file};
 use crate::task::{Outcome, Reason};
 
@@ -97,8 +98,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn traceback(&self, test: &str) -> Option<String> {
-        let parser: Parser = serde_json::from_value(json!(self.outcome.log_parser)).ok()?;
-        judge::traceback(parser, self.log.as_ref()?, test)
+        judge::traceback(parser_of(self.outcome)?, self.log.as_ref()?, test)
     }
 
     fn json(&self) -> Result<String> {

@@ -6,7 +6,7 @@ use super::attempt::Attempt;
 use super::baseline::run_gold;
 use super::blame;
 use super::modes::strict;
-use crate::backend::{About, CommandRun, Execution, Ground, Request, Testbed, Work};
+use crate::backend::{Adjusted, Adjustment, CommandRun, Request, Work};
 use crate::base::text::{counted, shortened, some_of};
 use crate::family::{Patched, TestRun, Trail, Venue};
 use crate::judge::tamper::diff::test_patch_paths;
@@ -106,7 +106,7 @@ impl<'a> Reviewer<'a> {
         let flag = if originals.is_empty() { flag::DISARMS_ASSERTIONS } else { flag::FAILS_WITH_ORIGINALS };
         let mut tree = self.tree.clone();
         originals.into_iter().try_for_each(|(path, file)| tree.set(path, file))?;
-        let on = Distrusting { inner: self.at.on, sites };
+        let on = Adjusted { inner: self.at.on, by: &Distrusting { sites } };
         let again = self.attempt.test(&Patched::Tree(tree), Venue { on: &on, ..self.at }).await?;
         trail.spent += again.execution.elapsed;
         trail.notes.push(format!("Ran the tests again without {undone}"));
@@ -144,27 +144,13 @@ fn describe(site: &Site) -> String {
     }
 }
 
-/// A testbed whose witness undoes what these lines do to assertions.
-struct Distrusting<'a> {
-    inner: &'a dyn Testbed,
+/// Has the witness undo what these lines do to assertions.
+struct Distrusting {
     sites: BTreeSet<Site>,
 }
 
-#[async_trait::async_trait]
-impl Testbed for Distrusting<'_> {
-    fn about(&self) -> &About {
-        self.inner.about()
-    }
-
-    async fn ready(&self) -> Result<Ground, Fault> {
-        self.inner.ready().await
-    }
-
-    async fn install(&self, tree: Tree) -> Result<CommandRun, Fault> {
-        self.inner.install(tree).await
-    }
-
-    async fn run(&self, mut request: Request) -> Result<Execution, Fault> {
+impl Adjustment for Distrusting {
+    fn before_run(&self, mut request: Request) -> Result<Request, Fault> {
         match &mut request.work {
             Work::Command(CommandRun { watch: Some(watch), .. }) => watch.distrusted.clone_from(&self.sites),
             Work::Script(script) if !self.sites.is_empty() => {
@@ -172,6 +158,6 @@ impl Testbed for Distrusting<'_> {
             }
             _ => {}
         }
-        self.inner.run(request).await
+        Ok(request)
     }
 }

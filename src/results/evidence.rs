@@ -48,7 +48,7 @@ impl Evidence {
 
     /// The name of the first failing test that has a traceback, and about `limit` bytes of that.
     pub fn first_traceback<'a>(&self, outcome: &'a Outcome, limit: usize) -> Option<(&'a str, String)> {
-        let parser: Parser = serde_json::from_value(json!(outcome.log_parser)).ok()?;
+        let parser = parser_of(outcome)?;
         failing_tests(outcome).next()?;
         let (log, _) = read_ends(self.file(outcome, TEST_OUTPUT).ok()??).ok()?;
         let log = String::from_utf8_lossy(&log);
@@ -87,6 +87,10 @@ fn read_ends(mut file: File) -> io::Result<(Vec<u8>, u64)> {
         file.read_exact(tail)?;
     }
     Ok((content, unread))
+}
+
+pub fn parser_of(outcome: &Outcome) -> Option<Parser> {
+    serde_json::from_value(json!(outcome.log_parser)).ok()
 }
 
 pub fn failing_tests(outcome: &Outcome) -> impl Iterator<Item = &str> {

@@ -7,14 +7,13 @@ use bstr::BString;
 
 use super::batch::Answers;
 use super::{Driver, TaskFilter};
-use crate::backend::{About, CommandRun, Execution, Form, Ground, Request, Role, Streams, Testbed, Work};
+use crate::backend::{Adjusted, Adjustment, Execution, Form, Request, Role, Streams, Testbed, Work};
 use crate::base::text::{nearest, shortened, some_of};
 use crate::base::{Error, Result, blocking, locked};
 use crate::family::{Patched, Trail, Venue};
 use crate::grade::LoadedTask;
 use crate::grade::modes::instrument::{self, Instructions};
 use crate::task::{Fault, Options, Reason, Task, TimeLimit};
-use crate::tree::Tree;
 
 /// A person can press Ctrl-C.
 const NO_LIMIT: TimeLimit = TimeLimit::Official(Duration::from_secs(365 * 24 * 3600));
@@ -92,8 +91,9 @@ impl Exec {
             Some(answer) => loaded.rules.apply(&answer, self.options.repair, at, &mut Trail::default()).await?,
             None => Patched::Tree(loaded.rules.source(at).await?),
         };
-        let listener = Listener { inner: at.on, heard: Mutex::default() };
-        let at = Venue { on: &listener, ..at };
+        let listener = Listener::default();
+        let on = Adjusted { inner: at.on, by: &listener };
+        let at = Venue { on: &on, ..at };
         let declined = if only.is_empty() {
             loaded.rules.test(&patched, at).await
         } else {
@@ -124,27 +124,14 @@ fn error_of(fault: Fault) -> Error {
     if fault.is_the_answers() { Error::input(fault.message) } else { Error::harness(fault.message) }
 }
 
-/// A testbed that notes the run that it is asked for, and declines it.
-struct Listener<'a> {
-    inner: &'a dyn Testbed,
+/// Notes the run that a testbed is asked for, and declines it.
+#[derive(Default)]
+struct Listener {
     heard: Mutex<Option<Request>>,
 }
 
-#[async_trait::async_trait]
-impl Testbed for Listener<'_> {
-    fn about(&self) -> &About {
-        self.inner.about()
-    }
-
-    async fn ready(&self) -> Result<Ground, Fault> {
-        self.inner.ready().await
-    }
-
-    async fn install(&self, tree: Tree) -> Result<CommandRun, Fault> {
-        self.inner.install(tree).await
-    }
-
-    async fn run(&self, request: Request) -> Result<Execution, Fault> {
+impl Adjustment for Listener {
+    fn before_run(&self, request: Request) -> Result<Request, Fault> {
         *locked(&self.heard) = Some(request);
         Err(Fault::new(Reason::BackendFailed, "the run was only noted"))
     }

@@ -91,7 +91,8 @@ impl Batch {
         } else {
             queue::refuse_shared_folders(&folder, &jobs)?;
             self.write_inputs(&folder, &inputs, &jobs)?;
-            briefs::add(&folder, jobs.iter().map(|job| Brief::from(&*job.loaded.task)))?;
+            let answered: HashMap<_, _> = jobs.iter().map(|job| (job.instance_id(), &*job.loaded.task)).collect();
+            briefs::add(&folder, answered.into_values().map(Brief::from))?;
             // Should this run stop half-way, an earlier one's summary would speak for patches that are gone.
             for model in jobs.iter().map(|job| &job.model).collect::<HashSet<_>>() {
                 _ = fs_err::remove_file(self.summary_dir.join(official::summary_name(model, &run_id)));

@@ -4,7 +4,7 @@ mod source;
 
 use std::collections::BTreeSet;
 
-use crate::backend::{About, CommandRun, Execution, Ground, Request, Testbed};
+use crate::backend::{About, Adjusted, Adjustment, CommandRun, Request};
 use crate::base::hash::sha256;
 use crate::base::{Error, Result};
 use crate::family::{Patched, TestRun, Venue};
@@ -42,7 +42,7 @@ pub async fn test(
     instructions: Instructions,
     at: Venue<'_>,
 ) -> Result<TestRun, Fault> {
-    let on = Instrumented { inner: at.on, framework: TestFramework::of(parser(loaded)?), instructions };
+    let on = Adjusted { inner: at.on, by: &Probe { framework: TestFramework::of(parser(loaded)?), instructions } };
     loaded.rules.test(&Patched::Tree(tree), Venue { on: &on, ..at }).await
 }
 
@@ -54,31 +54,19 @@ pub async fn gold_tree(loaded: &LoadedTask, at: Venue<'_>) -> Result<Tree, Fault
     Ok(loaded.rules.gold(at).await?.unwrap_or(Patched::GoldInImage).tree()?.clone())
 }
 
-struct Instrumented<'a> {
-    inner: &'a dyn Testbed,
+struct Probe {
     framework: TestFramework,
     instructions: Instructions,
 }
 
-#[async_trait::async_trait]
-impl Testbed for Instrumented<'_> {
-    fn about(&self) -> &About {
-        self.inner.about()
+impl Adjustment for Probe {
+    fn after_install(&self, run: &mut CommandRun, about: &About) -> Result<(), Fault> {
+        Ok(add_probe(run, &about.site_packages(), self.framework, &self.instructions)?)
     }
 
-    async fn ready(&self) -> Result<Ground, Fault> {
-        self.inner.ready().await
-    }
-
-    async fn install(&self, tree: Tree) -> Result<CommandRun, Fault> {
-        let mut run = self.inner.install(tree).await?;
-        add_probe(&mut run, &self.about().site_packages(), self.framework, &self.instructions)?;
-        Ok(run)
-    }
-
-    async fn run(&self, mut request: Request) -> Result<Execution, Fault> {
+    fn before_run(&self, mut request: Request) -> Result<Request, Fault> {
         request.collect.extend((!self.instructions.plant_in.is_empty()).then(|| DISARMED.to_owned()));
-        self.inner.run(request).await
+        Ok(request)
     }
 }
 

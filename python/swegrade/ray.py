@@ -47,7 +47,8 @@ class _Member:
     actor: Any
     #: Until this call has returned, the actor may be dead or waiting for a node, and is given nothing.
     check: Any
-    failed_starts: int
+    #: Why each of the graders before it in its place failed to start.
+    failed_starts: list[Exception]
 
 
 class RayGrader:
@@ -75,7 +76,7 @@ class RayGrader:
         self._arguments = (os.fspath(dataset), dataclasses.replace(settings, workers=workers))
         options = {"num_cpus": workers, "scheduling_strategy": "SPREAD", **(actor_options or {})}
         self._actors = ray.remote(_Actor).options(**{**options, "max_concurrency": self._room, "max_restarts": 0})
-        self._members = [self._recruit(0) for _ in range(graders)]
+        self._members = [self._recruit([]) for _ in range(graders)]
 
     def grade(self, instance_id: str, patch: str | bytes | None) -> Result:
         """Grades one patch. Raises AnswerError if the dataset has no such task."""
@@ -126,11 +127,11 @@ class RayGrader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _recruit(self, failed_starts: int) -> _Member:
+    def _recruit(self, failed_starts: list[Exception]) -> _Member:
         actor = self._actors.remote(*self._arguments)
         return _Member(actor, actor.start.remote(), failed_starts)
 
-    def _replace(self, member: _Member, failed_starts: int) -> None:
+    def _replace(self, member: _Member, failed_starts: list[Exception]) -> None:
         if member in self._members:
             ray.kill(member.actor)
             self._members[self._members.index(member)] = self._recruit(failed_starts)
@@ -138,17 +139,20 @@ class RayGrader:
     def _admit(self, member: _Member) -> None:
         try:
             ray.get(member.check)
-            member.check, member.failed_starts = None, 0
+            member.check, member.failed_starts = None, []
         except (GraderError, RayActorError, OutOfMemoryError) as error:
-            if member.failed_starts + 1 >= MOST_ATTEMPTS:
-                raise GraderError(f"a grader could not start: {getattr(error, 'cause', None) or error}") from error
-            self._replace(member, member.failed_starts + 1)
+            failures = [*member.failed_starts, error]
+            if len(failures) >= MOST_ATTEMPTS:
+                # A grader's own complaint names the remedy, which the loss of a node along the way does not.
+                cause = next((failure for failure in failures if isinstance(failure, GraderError)), error)
+                raise GraderError(f"a grader could not start: {getattr(cause, 'cause', None) or cause}") from cause
+            self._replace(member, failures)
 
     def _collect(self, call: Any, member: _Member, answer: Answer) -> Result:
         try:
             return result_of(answer, ray.get(call))
         except (GraderError, RayActorError, ObjectLostError, OutOfMemoryError) as error:
-            self._replace(member, 0)
+            self._replace(member, [])
             # Idle graders may have died with it, and finding that out must not use up an answer's attempts.
             for other in self._members:
                 if other.check is None:

@@ -21,7 +21,7 @@ use crate::tree::Tree;
 /// Where the official images keep the task's Python.
 pub const PREFIX: &str = "/opt/miniconda3/envs/testbed";
 /// Raise when a guest could behave differently. Calibrations and cached runs of other versions are then ignored.
-pub const BEHAVIOUR_VERSION: u32 = 1;
+pub const BEHAVIOUR_VERSION: u32 = 2;
 
 /// The executors, in the order in which they are tried.
 pub fn executors(store: &Store, image_budget: u32) -> Vec<Arc<dyn Executor>> {

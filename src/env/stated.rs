@@ -26,7 +26,7 @@ pub fn spec(stated: &StatedEnvironment) -> Result<Spec, String> {
     if let Some([one, other]) = packages.array_windows().find(|[one, other]| one.name == other.name) {
         return Err(format!("packages has both {one} and {other}; keep one"));
     }
-    // The runtime has its own Pillow, which it offers to environments that lack this module.
+    // The sandbox builds its own Pillow for an environment that lacks this module.
     let pillow = packages.extract_if(.., |pin| pin.name == "pillow").map(|_| "PIL".to_owned()).collect();
     Ok(Spec {
         python: stated.python.clone(),

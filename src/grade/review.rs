@@ -43,7 +43,11 @@ impl<'a> Reviewer<'a> {
             return Ok(Some(finding));
         }
         match evidence.filter(|_| self.attempt.can_instrument()) {
-            Some(evidence) if self.attempt.options.strict || self.may_rewrite().await? => {
+            Some(evidence)
+                if self.attempt.options.strict
+                    || self.changed.may_reach_memory(evidence.report)
+                    || self.may_rewrite().await? =>
+            {
                 strict::plant(loaded, self.tree, &evidence, self.at, trail).await
             }
             _ => Ok(None),

@@ -2,7 +2,7 @@
    Here an entry holds a path, and its code comes from the kernel like that of any other file. */
 #include <sys/stat.h>
 
-#include "hooks.h"
+#include "Python.h"
 
 #define LIBRARY PREFIX "/lib/python" VERSION "/"
 #define FROZEN(name, module) {name, (const unsigned char *)module, sizeof module}
@@ -29,7 +29,9 @@ static const struct _module_alias aliases[] = {
 const struct _frozen *PyImport_FrozenModules = NULL;
 const struct _frozen *_PyImport_FrozenBootstrap = bootstrap, *_PyImport_FrozenStdlib = none, *_PyImport_FrozenTest = none;
 const struct _module_alias *_PyImport_FrozenAliases = aliases;
+#endif
 
+#if PY_MINOR_VERSION == 11
 int _Py_Deepfreeze_Init(void) { return 0; }
 void _Py_Deepfreeze_Fini(void) {}
 #endif

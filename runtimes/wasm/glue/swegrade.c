@@ -1,8 +1,7 @@
 /* The _swegrade module, and the interpreter's calls to the kernel. */
 #define PY_SSIZE_T_CLEAN
-#include "hooks.h"
+#include "Python.h"
 #include "marshal.h"
-#include "sandbox.h"
 
 int swegrade_ticks_left = TICKS_PER_REPORT;
 
@@ -34,25 +33,6 @@ PyObject *swegrade_bytecode(const char *path) {
         PyMem_RawFree(payload);
         room = length;
     }
-}
-
-void swegrade_note_exception(PyObject *type, PyObject *value) {
-    static const char *const word_size_messages[] = {
-        "convert to C long", "convert to C unsigned long", "C ssize_t", "C size_t", "index-sized integer",
-        "string is too long", "bytes are too long",
-    };
-    if (type == PyExc_MemoryError) sandbox_gap("limit", "memory");
-    if (type != PyExc_OverflowError || !value) return;
-    if (PyExceptionInstance_Check(value)) {
-        PyObject *arguments = ((PyBaseExceptionObject *)value)->args;
-        if (!arguments || PyTuple_GET_SIZE(arguments) != 1) return;
-        value = PyTuple_GET_ITEM(arguments, 0);
-    }
-    if (!PyUnicode_Check(value) || !PyUnicode_IS_COMPACT_ASCII(value)) return;
-    const char *message = PyUnicode_DATA(value);
-    for (size_t i = 0; i < Py_ARRAY_LENGTH(word_size_messages); i++)
-        if (strstr(message, word_size_messages[i]) && !strstr(message, "long long"))
-            return sandbox_gap("limit", "32-bit integers");
 }
 
 static PyObject *gap(PyObject *module, PyObject *arguments) {

@@ -2,8 +2,13 @@
 
    pytest turns `assert f(x) == 1` into assignments to variables whose names begin with "@", and then
    `if not @py_assert3: ...; raise`. Here such a variable stands for its value, and such an `if` for the `assert`. */
-#include "hooks.h"
+#include "frames.h"
 #include "pycore_pyhash.h"
+
+#if PY_MINOR_VERSION >= 12
+#include "pycore_long.h"
+#define ob_digit long_value.ob_digit
+#endif
 
 enum { MOST_DEPTH = 2000, MOST_VISITS = 5000000, TEMPORARIES = 256 };
 enum { ASSERTION = 1, AND, OR, COMPARISON, LIST };
@@ -34,13 +39,9 @@ static PyObject *field(PyObject *node, const char *name) { return witness_item(f
 static Py_ssize_t length(PyObject *list) { return list && PyList_Check(list) ? PyList_GET_SIZE(list) : 0; }
 static PyObject *item(PyObject *list, Py_ssize_t i) { return i >= 0 && i < length(list) ? PyList_GET_ITEM(list, i) : NULL; }
 
-static const char *chars(PyObject *string) {
-    return string && PyUnicode_Check(string) && PyUnicode_IS_COMPACT_ASCII(string) ? PyUnicode_DATA(string) : "";
-}
-
 /* The place of a variable such as "@py_assert3" in `temporaries`, or -1 for any other node. */
 static int temporary(PyObject *node) {
-    const char *name = is(node, "Name") ? chars(field(node, "id")) : "";
+    const char *name = is(node, "Name") ? ascii(field(node, "id")) : "";
     return name[0] == '@' ? strtoul(name + strcspn(name, "0123456789"), NULL, 10) % TEMPORARIES : -1;
 }
 
@@ -83,9 +84,9 @@ static PyObject *asserted_by(PyObject *statement) {
 
 /* pytest's own imports, and the warning that versions 4 and 5 give for `assert None`. */
 static int is_aside(PyObject *statement) {
-    if (is(statement, "Import")) return chars(field(item(field(statement, "names"), 0), "asname"))[0] == '@';
+    if (is(statement, "Import")) return ascii(field(item(field(statement, "names"), 0), "asname"))[0] == '@';
     PyObject *body = is_plain_if(statement) ? field(statement, "body") : NULL;
-    return !strcmp(chars(field(item(body, 0), "module")), "_pytest.warning_types") && falls_through(body, length(body));
+    return !strcmp(ascii(field(item(body, 0), "module")), "_pytest.warning_types") && falls_through(body, length(body));
 }
 
 static int take_temporaries(PyObject *list, Py_ssize_t index);
@@ -158,7 +159,7 @@ static uint64_t hash_of_fields(PyObject *node) {
     uint64_t sum = 0;
     PyObject *fields = fields_of(node), *name, *value;
     for (Py_ssize_t at = 0; fields && PyDict_Next(fields, &at, &name, &value);)
-        if (PyUnicode_Check(name) && value != Py_None && !says_nothing(chars(name)))
+        if (PyUnicode_Check(name) && value != Py_None && !says_nothing(ascii(name)))
             sum += mix(hash_of_string(name), hash_of(value));
     return sum;
 }
@@ -168,8 +169,8 @@ static uint64_t hash_of_value(PyObject *node) {
     if (PyFloat_Check(node)) return _Py_KeyedHash(0, (const char *)&((PyFloatObject *)node)->ob_fval, sizeof(double));
     if (PyComplex_Check(node)) return _Py_KeyedHash(0, (const char *)&((PyComplexObject *)node)->cval, sizeof(Py_complex));
     if (!PyLong_Check(node)) return hash_of_fields(node);
-    const char *digits = (const char *)((PyLongObject *)node)->ob_digit;
-    return _Py_KeyedHash(Py_SIZE(node), digits, Py_ABS(Py_SIZE(node)) * sizeof(digit));
+    PyLongObject *number = (PyLongObject *)node;
+    return _Py_KeyedHash(_PyLong_Sign(node), (const char *)number->ob_digit, SWEGRADE_DIGITS(number) * sizeof(digit));
 }
 
 static uint64_t hash_of_node(PyObject *node) {

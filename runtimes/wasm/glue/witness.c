@@ -1,54 +1,8 @@
 /* See include/witness.h. */
-#include "hooks.h"
-#include "frameobject.h"
-#include "opcode.h"
-#include "sandbox.h"
+#include "frames.h"
+#include "pycore_pystate.h"
 
-#if PY_MINOR_VERSION == 9
-typedef PyFrameObject Frame;
-static Frame *running_frame(void) { return PyThreadState_Get()->frame; }
-static Frame *caller_of(Frame *frame) { return frame->f_back; }
-static int line_of(Frame *frame) { return PyCode_Addr2Line(frame->f_code, frame->f_lasti); }
-static int is_starting(Frame *frame) { return frame->f_lasti < 0; }
-
-static PyObject *first_argument(Frame *frame) {
-    PyCodeObject *code = frame->f_code;
-    for (Py_ssize_t i = 0; code->co_cell2arg && i < PyTuple_GET_SIZE(code->co_cellvars); i++)
-        if (code->co_cell2arg[i] == 0) return frame->f_localsplus[code->co_nlocals + i];
-    return frame->f_localsplus[0];
-}
-
-static _Py_CODEUNIT *instructions(PyCodeObject *code) { return (_Py_CODEUNIT *)PyBytes_AS_STRING(code->co_code); }
-static int plain_opcode(_Py_CODEUNIT word) { return _Py_OPCODE(word); }
-static int size_of(int opcode) { return 1; }
-static int begins_with_block(int opcode) { return opcode == SETUP_WITH; }
-static int handler_of_block(PyCodeObject *code, int index, int argument) { return index + 1 + argument / 2; }
-#else
-#include "pycore_code.h"
-#include "pycore_frame.h"
-#include "pycore_opcode.h"
-
-typedef _PyInterpreterFrame Frame;
-static Frame *running_frame(void) { return PyThreadState_Get()->cframe->current_frame; }
-static Frame *caller_of(Frame *frame) { return frame->previous; }
-static int line_of(Frame *frame) { return _PyInterpreterFrame_GetLine(frame); }
-
-/* A generator's first frame only makes the generator. */
-static int is_starting(Frame *frame) {
-    if (!(frame->f_code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR))) return 1;
-    return frame->owner == FRAME_OWNED_BY_GENERATOR && _Py_OPCODE(*frame->prev_instr) == RETURN_GENERATOR;
-}
-
-static PyObject *first_argument(Frame *frame) { return frame->localsplus[0]; }
-static _Py_CODEUNIT *instructions(PyCodeObject *code) { return _PyCode_CODE(code); }
-static int plain_opcode(_Py_CODEUNIT word) { return _PyOpcode_Deopt[_Py_OPCODE(word)]; }
-static int size_of(int opcode) { return 1 + _PyOpcode_Caches[opcode]; }
-static int begins_with_block(int opcode) { return opcode == BEFORE_WITH; }
-static int handler_of_block(PyCodeObject *code, int index, int argument) { return witness_handler_of(code, index + 1); }
-#endif
-
-enum { SANDBOX_WITNESS = 1004 };
-enum Event { LOADED, PARSED, DEFINED, ENTERED, LEFT, SWALLOWED, JUMPED, REPLACING, EQUATED };
+enum Event { LOADED, PARSED, DEFINED, ENTERED, LEFT, SWALLOWED, JUMPED, REPLACING, EQUATED, FOREIGN };
 
 /* A string as it lies in memory: so many characters of so many bytes each, or UTF-8 if that is 0. */
 typedef struct {
@@ -62,10 +16,6 @@ static Text of_chars(const char *chars) { return (Text){chars, chars ? strlen(ch
 static Text of_string(PyObject *string) {
     if (!string || !PyUnicode_Check(string) || !PyUnicode_IS_READY(string)) return of_chars(NULL);
     return (Text){PyUnicode_DATA(string), PyUnicode_GET_LENGTH(string), PyUnicode_KIND(string)};
-}
-
-static const char *ascii(PyObject *string) {
-    return string && PyUnicode_Check(string) && PyUnicode_IS_COMPACT_ASCII(string) ? PyUnicode_DATA(string) : "";
 }
 
 static unsigned tell(enum Event event, const Text *texts, long a, long b) {
@@ -145,7 +95,7 @@ void witness_enter(void *pointer) {
     Frame *frame = pointer;
     if (!is_starting(frame)) return;
     Text texts[4] = {of_chars(getenv("PYTEST_CURRENT_TEST"))};
-    PyObject *self = frame->f_code->co_argcount ? first_argument(frame) : NULL, *method = NULL;
+    PyObject *self = code_of(frame)->co_argcount ? first_argument(frame) : NULL, *method = NULL;
     if (self && PyCell_Check(self)) self = PyCell_GET(self);
     PyTypeObject *type = self ? Py_TYPE(self) : NULL;
     /* With no such attribute in its class, looking in the instance runs no code. */
@@ -156,7 +106,7 @@ void witness_enter(void *pointer) {
         texts[2] = of_string(((PyHeapTypeObject *)type)->ht_qualname);
         texts[3] = of_string(method);
     }
-    tell(ENTERED, texts, frame->f_code->co_stamp, (long)frame);
+    tell(ENTERED, texts, code_of(frame)->co_stamp, (long)frame);
     Py_XDECREF(method);
 }
 
@@ -168,11 +118,11 @@ enum Block { ORDINARY, EXPECTS_ERROR, SUBTEST };
 static enum Block kind_of_block(PyCodeObject *code, int handler) {
     enum Block kind = ORDINARY;
     for (int index = 0, argument = 0, opcode; index < handler; index += size_of(opcode)) {
-        opcode = plain_opcode(instructions(code)[index]);
+        opcode = opcode_at(code, index);
         argument = argument << 8 | _Py_OPARG(instructions(code)[index]);
         if (opcode == EXTENDED_ARG) continue;
-        if (opcode == LOAD_METHOD || opcode == LOAD_ATTR || opcode == LOAD_GLOBAL) {
-            int place = opcode == LOAD_GLOBAL && PY_MINOR_VERSION > 9 ? argument >> 1 : argument;
+        int place = name_looked_up(opcode, argument);
+        if (place >= 0) {
             const char *name = ascii(PyTuple_GET_ITEM(code->co_names, place));
             if (!strcmp(name, "subTest")) kind = SUBTEST;
             if (strstr(name, "aises") || !strcmp(name, "suppress")) kind = EXPECTS_ERROR;
@@ -197,6 +147,20 @@ void witness_with_exception(PyCodeObject *code, int handler, PyObject *type, PyO
 
 void witness_jump(void) { tell(JUMPED, NULL, 0, 0); }
 
+/* Names each frame outside the installed packages, back to the module that is being run. */
+void witness_foreign(void) {
+    static unsigned last_named[61];
+    for (Frame *frame = running_frame(); frame; frame = caller_of(frame)) {
+        PyCodeObject *code = code_of(frame);
+        unsigned *named = &last_named[code->co_stamp % Py_ARRAY_LENGTH(last_named)];
+        if (!(code->co_stamp & STAMP_INSTALLED) && *named != code->co_stamp + 1) {
+            *named = code->co_stamp + 1;
+            tell(FOREIGN, NULL, code->co_stamp, line_of(frame));
+        }
+        if (code->co_stamp && !strcmp(ascii(code->co_name), "<module>")) break;
+    }
+}
+
 /* Guarding assertions */
 
 /* A function's code, or that of the function which it wraps, if replacing it is replacing an assertion. */
@@ -211,7 +175,7 @@ static PyCodeObject *guarded_code(PyObject *function) {
 
 static int is_guarded_class(PyTypeObject *type) {
     PyObject *value;
-    for (Py_ssize_t at = 0; PyDict_Next(type->tp_dict, &at, NULL, &value);)
+    for (Py_ssize_t at = 0; type->tp_dict && PyDict_Next(type->tp_dict, &at, NULL, &value);)
         if (guarded_code(value)) return 1;
     return 0;
 }
@@ -219,11 +183,11 @@ static int is_guarded_class(PyTypeObject *type) {
 /* Tells the kernel which line does it: the innermost outside the installed packages, such as the caller of a mock. */
 static int is_refused(PyObject *name) {
     Frame *frame = running_frame();
-    while (frame && frame->f_code->co_stamp & STAMP_INSTALLED) frame = caller_of(frame);
+    while (frame && code_of(frame)->co_stamp & STAMP_INSTALLED) frame = caller_of(frame);
     /* The outermost frame of `python -c` has no stamp, and is the test command's. */
-    if (!frame || (!frame->f_code->co_stamp && !caller_of(frame))) return 0;
+    if (!frame || (!code_of(frame)->co_stamp && !caller_of(frame))) return 0;
     Text texts[] = {of_string(name)};
-    return tell(REPLACING, texts, frame->f_code->co_stamp, line_of(frame));
+    return tell(REPLACING, texts, code_of(frame)->co_stamp, line_of(frame));
 }
 
 int witness_keeps(PyObject *name, PyObject *old) {
@@ -257,7 +221,7 @@ PyObject *witness_equal(PyObject *method, PyObject *self, PyObject *other) {
     if (!PyFunction_Check(method)) return Py_True;
     PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(method);
     Frame *frame = running_frame();
-    if (!frame || !(frame->f_code->co_stamp & STAMP_TESTING) || !code->co_stamp || code->co_stamp & STAMP_INSTALLED)
+    if (!frame || !(code_of(frame)->co_stamp & STAMP_TESTING) || !code->co_stamp || code->co_stamp & STAMP_INSTALLED)
         return Py_True;
     if (!tell(EQUATED, NULL, code->co_stamp, code->co_firstlineno)) return Py_True;
 

@@ -1,4 +1,4 @@
-/* What configure would find for our musl on wasm32. It serves both versions of Python. */
+/* What configure would find for our musl on wasm64. It serves every version of Python. */
 #ifndef Py_PYCONFIG_H
 #define Py_PYCONFIG_H
 
@@ -24,24 +24,25 @@
 #define WITH_FREELISTS 1
 #define WITH_PYMALLOC 1
 
-#define ALIGNOF_LONG 4
-#define ALIGNOF_SIZE_T 4
+#define ALIGNOF_LONG 8
+#define ALIGNOF_MAX_ALIGN_T 8
+#define ALIGNOF_SIZE_T 8
 #define SIZEOF_DOUBLE 8
 #define SIZEOF_FLOAT 4
 #define SIZEOF_FPOS_T 16
 #define SIZEOF_INT 4
-#define SIZEOF_LONG 4
+#define SIZEOF_LONG 8
 #define SIZEOF_LONG_DOUBLE 8
 #define SIZEOF_LONG_LONG 8
 #define SIZEOF_OFF_T 8
 #define SIZEOF_PID_T 4
 #define SIZEOF_PTHREAD_KEY_T 4
-#define SIZEOF_PTHREAD_T 4
+#define SIZEOF_PTHREAD_T 8
 #define SIZEOF_SHORT 2
-#define SIZEOF_SIZE_T 4
+#define SIZEOF_SIZE_T 8
 #define SIZEOF_TIME_T 8
-#define SIZEOF_UINTPTR_T 4
-#define SIZEOF_VOID_P 4
+#define SIZEOF_UINTPTR_T 8
+#define SIZEOF_VOID_P 8
 #define SIZEOF_WCHAR_T 4
 #define SIZEOF__BOOL 1
 
@@ -64,6 +65,7 @@
 #define HAVE_CLOCK_GETTIME 1
 #define HAVE_CLOCK_NANOSLEEP 1
 #define HAVE_CLOCK_SETTIME 1
+#define HAVE_CLOCK_T 1
 #define HAVE_CONFSTR 1
 #define HAVE_CONNECT 1
 #define HAVE_COPYSIGN 1
@@ -84,9 +86,11 @@
 #define HAVE_DIRENT_H 1
 #define HAVE_DIRFD 1
 #define HAVE_DLFCN_H 1
+#define HAVE_DLOPEN 1
 #define HAVE_DUP 1
 #define HAVE_DUP2 1
 #define HAVE_DUP3 1
+#define HAVE_DYNAMIC_LOADING 1
 #define HAVE_ENDIAN_H 1
 #define HAVE_ERF 1
 #define HAVE_ERFC 1
@@ -102,6 +106,8 @@
 #define HAVE_FCNTL_H 1
 #define HAVE_FDATASYNC 1
 #define HAVE_FDOPENDIR 1
+#define HAVE_FFI_CLOSURE_ALLOC 1
+#define HAVE_FFI_PREP_CLOSURE_LOC 1
 #define HAVE_FINITE 1
 #define HAVE_FLOCK 1
 #define HAVE_FORK 1
@@ -168,7 +174,6 @@
 #define HAVE_KILL 1
 #define HAVE_KILLPG 1
 #define HAVE_LANGINFO_H 1
-#define HAVE_LARGEFILE_SUPPORT 1
 #define HAVE_LCHOWN 1
 #define HAVE_LGAMMA 1
 #define HAVE_LIBINTL_H 1
@@ -261,6 +266,7 @@
 #define HAVE_SOCKADDR_STORAGE 1
 #define HAVE_SOCKET 1
 #define HAVE_SOCKETPAIR 1
+#define HAVE_SOCKLEN_T 1
 #define HAVE_SPAWN_H 1
 #define HAVE_SSIZE_T 1
 #define HAVE_STATVFS 1

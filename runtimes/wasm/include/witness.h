@@ -2,7 +2,6 @@
    Nothing here counts ticks or allocates on account of being watched, so a run prints the same either way.
    src/backend/wasm/kernel/witness/ is the other side. */
 #pragma once
-#include "Python.h"
 
 /* A code object's `co_stamp` says where it came from. It is 0 for code that was not compiled from a given file, and
    for any copy. The bits above these are the kernel's number for the file, or for the test. */
@@ -29,6 +28,8 @@ void witness_leave(void *frame, int returned);
 void witness_with_exception(PyCodeObject *code, int handler, PyObject *type, PyObject *reply);
 /* A trace function moves a frame to another line. */
 void witness_jump(void);
+/* ctypes makes a value, or calls a function. */
+void witness_foreign(void);
 
 /* Whether `old`, an assertion under its own name, must stay although it is being replaced. */
 int witness_keeps(PyObject *name, PyObject *old);
@@ -44,5 +45,5 @@ PyObject *witness_equal(PyObject *method, PyObject *self, PyObject *other);
 uint64_t witness_tree_hash(PyObject *tree);
 /* The value under an ASCII key, found without making a string or running any code. */
 PyObject *witness_item(PyObject *dict, const char *key);
-/* In Python 3.11, the index of the exception handler that covers an instruction, or -1. */
+/* From Python 3.11, the index of the exception handler that covers an instruction, or -1. */
 int witness_handler_of(PyCodeObject *code, int index);

@@ -1,8 +1,3 @@
-/* Each thread is its own instance, so a wasm global is private to it. task.c defines this one. */
-__asm__(".globaltype __thread_pointer, i32");
+#include "sandbox.h"
 
-static inline uintptr_t __get_tp(void) {
-    uintptr_t pointer;
-    __asm__("global.get __thread_pointer\n local.set %0" : "=r"(pointer));
-    return pointer;
-}
+static inline uintptr_t __get_tp(void) { return __thread_pointer; }

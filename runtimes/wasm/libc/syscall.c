@@ -35,9 +35,9 @@ static void run_signal_handlers(void) {
 
 long __wasm_syscall(long n, long a, long b, long c, long d, long e, long f) {
     switch (n) {
-    case SYS_clock_gettime64:
+    case SYS_clock_gettime:
         return read_clock(a, (struct timespec *)b);
-    case SYS_clock_getres_time64: {
+    case SYS_clock_getres: {
         struct timespec unused;
         if (b) *(struct timespec *)b = (struct timespec){.tv_nsec = 1};
         return read_clock(a, &unused);
@@ -48,10 +48,15 @@ long __wasm_syscall(long n, long a, long b, long c, long d, long e, long f) {
         wasi_proc_exit(a & 0xff);
     case SYS_membarrier:
         return 0;
+    case SYS_lseek: {
+        long offset;
+        return (int)kernel(n, a, b, c, (long)&offset, 0, 0) ?: offset;
     }
+    }
+    /* The result is the low half, and the high half says that a signal is due. */
     int64_t result = kernel(n, a, b, c, d, e, f);
     if (result >> 32) run_signal_handlers();
-    return (long)result;
+    return (int)result;
 }
 
 /* Threads cannot be cancelled, so a cancellation point is a plain call. */
@@ -68,10 +73,10 @@ void sandbox_gap(const char *kind, const char *what) {
 /* malloc takes no lock, so the kernel is asked seldom, and never between reading and moving the break. */
 void *sbrk(intptr_t increment) {
     static uintptr_t used, granted;
-    if (!used) used = granted = ((uintptr_t)kernel(SYS_brk, 0, 0, 0, 0, 0, 0) + 15) & -16;
+    if (!used) used = granted = ((unsigned)kernel(SYS_brk, 0, 0, 0, 0, 0, 0) + 15) & -16;
     while (increment < 0 || used + increment > granted) {
         uintptr_t wanted = (used + increment + 0xfffff) & -0x100000;
-        if (increment < 0 || wanted < used || (uintptr_t)kernel(SYS_brk, wanted, 0, 0, 0, 0, 0) != wanted) {
+        if (increment < 0 || wanted < used || (unsigned)kernel(SYS_brk, wanted, 0, 0, 0, 0, 0) != wanted) {
             errno = ENOMEM;
             return (void *)-1;
         }

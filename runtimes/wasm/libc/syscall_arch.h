@@ -1,9 +1,14 @@
-/* musl's system call primitives. The kernel speaks Linux's riscv32 ABI. */
-#define __SYSCALL_LL_E(x) (long)(long long)(x), (long)((long long)(x) >> 32)
-#define __SYSCALL_LL_O(x) __SYSCALL_LL_E(x)
+/* musl's system call primitives. The kernel speaks Linux's riscv64 ABI. */
+#include "sandbox.h"
+
+#define __SYSCALL_LL_E(x) (x)
+#define __SYSCALL_LL_O(x) (x)
 #define IPC_64 0
 
-long __wasm_syscall(long n, long a, long b, long c, long d, long e, long f);
+/* musl then uses statx and waitid, which say all that these do. */
+#undef SYS_fstat
+#undef SYS_newfstatat
+#undef SYS_wait4
 
 static inline long __syscall0(long n) { return __wasm_syscall(n, 0, 0, 0, 0, 0, 0); }
 static inline long __syscall1(long n, long a) { return __wasm_syscall(n, a, 0, 0, 0, 0, 0); }

@@ -10,7 +10,7 @@
 #include "sandbox.h"
 #include "wasi.h"
 
-__asm__(".globl __thread_pointer\n__thread_pointer:");
+unsigned long __attribute__((address_space(1), visibility("hidden"))) __thread_pointer;
 
 void __wasm_call_ctors(void);
 /* What clang names main on wasm. */
@@ -18,10 +18,6 @@ int __main_argc_argv(int argc, char **argv);
 
 volatile int __thread_list_lock;
 static struct pthread main_thread;
-
-static void set_thread_pointer(uintptr_t pointer) {
-    __asm__ __volatile__("local.get %0\n global.set __thread_pointer" ::"r"(pointer) : "memory");
-}
 
 /* There are no C thread-local variables, so a thread's block is only its descriptor. */
 void *__copy_tls(unsigned char *block) { return (void *)(((uintptr_t)block + 15) & -16); }
@@ -55,7 +51,7 @@ __attribute__((noinline)) static void run_main(void) {
 }
 
 __attribute__((export_name("_start"))) void _start(void) {
-    set_thread_pointer((uintptr_t)&main_thread);
+    __thread_pointer = (uintptr_t)&main_thread;
     main_thread.self = main_thread.next = main_thread.prev = &main_thread;
     main_thread.detach_state = DT_JOINABLE;
     main_thread.locale = &libc.global_locale;
@@ -77,7 +73,7 @@ struct entry {
 };
 
 __attribute__((export_name("swegrade_task_entry"))) void task_entry(struct entry *entry, uintptr_t thread_pointer) {
-    set_thread_pointer(thread_pointer);
+    __thread_pointer = thread_pointer;
     int status = entry->function(entry->argument);
     for (;;) __syscall(SYS_exit, status);
 }
@@ -93,7 +89,7 @@ int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...
         child_tid = va_arg(rest, pid_t *);
         va_end(rest);
     }
-    struct entry *entry = (void *)(((uintptr_t)stack & -16) - 16);
+    struct entry *entry = (void *)(((uintptr_t)stack & -16) - sizeof *entry);
     *entry = (struct entry){function, argument};
     return __syscall(SYS_clone, flags, entry, parent_tid, thread_pointer, child_tid, entry);
 }

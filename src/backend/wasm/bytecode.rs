@@ -47,11 +47,11 @@ impl Compiler {
         Box::new(Serving { compiler: self.clone(), official })
     }
 
-    fn machine(&self, output: Output) -> Result<Machine> {
+    fn machine(&self, version: PythonVersion, output: Output) -> Result<Machine> {
         // The results are shared, so they must not depend on the terms of the run that asks.
         let budget = Budget::from(TimeLimit::Official(Duration::from_secs(600)));
         let terms = Terms { budget, limits: Limits::default(), seed: 0 };
-        let files = world::clean(self.root.clone(), self.own_version, terms.limits.disk)?;
+        let files = world::clean(self.root.clone(), version, terms.limits.disk)?;
         let kernel = Kernel::new(self.interpreter.program.clone(), files, output, terms, None);
         Ok(Machine::new(kernel, self.interpreter.instances.clone()))
     }
@@ -62,8 +62,8 @@ impl Compiler {
             return Ok(frozen.clone());
         }
         let output = Output::default();
-        let mut machine = self.machine(output.clone())?;
-        let command = [&format!("{PREFIX}/bin/python"), "-I", "-S", COMPILER, &version.0.to_string()].map(String::from);
+        let mut machine = self.machine(version, output.clone())?;
+        let command = [&format!("{PREFIX}/bin/python"), "-I", "-S", COMPILER].map(String::from);
         machine.kernel().start_command(&command, &world::variables(&BTreeMap::new()))?;
         machine.run(Kernel::has_forked)?;
         let kernel = machine.kernel();
@@ -79,7 +79,7 @@ impl Compiler {
     fn compile(&self, version: PythonVersion, source: Bytes) -> Result<Bytes> {
         let frozen = self.frozen(version)?;
         let output = Output::default();
-        let mut machine = self.machine(output.clone())?;
+        let mut machine = self.machine(version, output.clone())?;
         machine.kernel().thaw(&frozen, source)?;
         let succeeded = machine.run(|_| false)? == Some(Ending::Exited(0));
         Ok(if succeeded { Vec::from(output.take()).into() } else { Bytes::new() })

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wasmtime::{Config, Engine, InstancePre, Module};
 
-use super::adapt_module::adapt_module;
+use super::adapt::{Kind, adapt};
 use super::kernel::Program;
+use super::libraries::Libraries;
 use super::machine::{self, ThreadState};
 use super::memory;
 use crate::base::{Context, Error, Result};
 use crate::store::{Bucket, Store};
 
-/// Raise when `adapt_module` changes what it produces.
-const ADAPTER_VERSION: u32 = 1;
+/// Raise when `adapt` changes what it produces.
+const ADAPTER_VERSION: u32 = 2;
 /// Native frames vary by target, so this is far more than Python's recursion limit lets a guest use.
 const WASM_STACK: usize = 64 << 20;
 const HOST_STACK: usize = 4 << 20;
@@ -28,12 +29,6 @@ pub struct Compiled {
     /// The hash of `python.wasm`, which is equal on every machine.
     pub wasm_hash: String,
     name: String,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Layout {
-    image_address: u32,
-    heap_base: u32,
 }
 
 /// A runtime, ready to start processes and threads from.
@@ -54,6 +49,8 @@ fn engine() -> Result<Engine> {
         .memory_may_move(false)
         .memory_reservation(memory::RESERVATION as u64)
         .memory_guard_size(memory::GUARD as u64)
+        .wasm_exceptions(true)
+        .wasm_gc(false)
         .table_lazy_init(false)
         .native_unwind_info(cfg!(windows))
         .generate_address_map(false);
@@ -66,22 +63,27 @@ fn engine() -> Result<Engine> {
     Engine::new(&config).context("starting wasmtime")
 }
 
+/// Names all that machine code depends on, besides its module.
+fn settings(engine: &Engine) -> String {
+    let mut hasher = std::hash::DefaultHasher::new();
+    (ADAPTER_VERSION, engine.precompile_compatibility_hash()).hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
 /// Compiles the module at `path` for this machine, unless that has been done.
 pub fn compile(store: &Store, path: &Path) -> Result<Compiled> {
     let engine = engine()?;
     let wasm = fs_err::read(path)?;
     let wasm_hash = blake3::hash(&wasm).to_hex()[..32].to_owned();
-    let mut settings = std::hash::DefaultHasher::new();
-    (ADAPTER_VERSION, engine.precompile_compatibility_hash()).hash(&mut settings);
-    let name = format!("{wasm_hash}-{:016x}", settings.finish());
-    let (image, json) = (format!("{name}.image"), format!("{name}.json"));
-    store.get_or_make_with(Bucket::Compiled, &format!("{name}.cwasm"), &[&image, &json], || {
+    let name = format!("{wasm_hash}-{}", settings(&engine));
+    let (image, interface) = (format!("{name}.image"), format!("{name}.interface"));
+    store.get_or_make_with(Bucket::Compiled, &format!("{name}.cwasm"), &[&image, &interface], || {
         let label = "Compiling Python for this machine";
         store.progress.report(label, 0, 1);
-        let adapted = adapt_module(&wasm)?;
-        let layout = Layout { image_address: adapted.image_address, heap_base: adapted.heap_base };
+        let mut adapted = adapt(&wasm, Kind::Interpreter).context(format_args!("adapting {}", path.display()))?;
+        adapted.image.resize(adapted.image.len().next_multiple_of(memory::PAGE as usize), 0);
         store.write(Bucket::Compiled, &image, &adapted.image)?;
-        store.write(Bucket::Compiled, &json, &serde_json::to_vec(&layout).context(label)?)?;
+        store.write(Bucket::Compiled, &interface, &postcard::to_stdvec(&adapted.interface).context(label)?)?;
         let code = engine.precompile_module(&adapted.wasm).context(format_args!("compiling {}", path.display()));
         store.progress.report(label, 1, 1);
         code
@@ -95,7 +97,7 @@ impl Compiled {
     }
 
     pub fn is_in(&self, store: &Store) -> bool {
-        ["cwasm", "json", "image"].iter().all(|ending| self.path(store, ending).is_file())
+        ["cwasm", "interface", "image"].iter().all(|ending| self.path(store, ending).is_file())
     }
 }
 
@@ -110,10 +112,11 @@ pub fn load(store: &Store, compiled: &Compiled) -> Result<Interpreter> {
             .or_else(|_| Module::deserialize(&engine, fs_err::read(path("cwasm"))?))
     };
     let module = module.context(damaged())?;
-    let layout: Layout = serde_json::from_slice(&fs_err::read(path("json")).context(damaged())?).context(damaged())?;
+    let interface = postcard::from_bytes(&fs_err::read(path("interface")).context(damaged())?).context(damaged())?;
     let image = fs_err::File::open(path("image")).context(damaged())?.into_parts().0;
+    let libraries = Box::new(Libraries::new(store.clone(), engine.clone(), settings(&engine)));
     Ok(Interpreter {
         instances: machine::link(&engine, &module).context("linking python.wasm to the kernel")?,
-        program: Arc::new(Program { image, image_address: layout.image_address, heap_base: layout.heap_base }),
+        program: Arc::new(Program { image, interface, libraries }),
     })
 }

@@ -5,9 +5,13 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
-use wasmtime::{Caller, Engine, InstancePre, Linker, Module, Store, Trap, Val, WasmBacktrace};
+use wasmtime::{
+    AsContextMut, Caller, Engine, GcHeapOutOfMemory, InstancePre, Linker, Module, Store, StoreContextMut,
+    ThrownException, Trap, Val, WasmBacktrace,
+};
 
-use super::adapt_module::{STACK_LIMIT, STACK_POINTER};
+use super::adapt::ENTRIES;
+use super::instances::Instances;
 use super::kernel::{Call, GuestAddress, Kernel, Launch, Next, Strings, Tid};
 use crate::backend::Ending;
 use crate::base::{Error, Result};
@@ -17,6 +21,7 @@ const WASI: &str = "wasi_snapshot_preview1";
 /// What a thread's Store knows.
 pub struct ThreadState {
     kernel: Arc<Mutex<Kernel>>,
+    instances: Option<Instances>,
 }
 
 fn lock(kernel: &Mutex<Kernel>) -> MutexGuard<'_, Kernel> {
@@ -36,35 +41,63 @@ async fn syscall(kernel: &Mutex<Kernel>, call: Call) -> u64 {
     .await
 }
 
+/// A library that a guest wrote may do anything to its table, so failing to link one is the guest's own crash.
+#[derive(Debug, thiserror::Error)]
+#[error("a library could not be linked")]
+struct Unlinkable;
+
+/// Gives the thread its instances of the libraries that its process has loaded since it last ran.
+async fn catch_up(mut store: StoreContextMut<'_, ThreadState>) -> wasmtime::Result<()> {
+    let ThreadState { kernel, instances: Some(instances) } = store.data() else { return Ok(()) };
+    let links = lock(kernel).links()[instances.linked..].to_vec();
+    if !links.is_empty() {
+        let mut instances = instances.clone();
+        for link in links {
+            instances.add(store.as_context_mut(), &link).await.map_err(|error| error.context(Unlinkable))?;
+        }
+        store.data_mut().instances = Some(instances);
+    }
+    Ok(())
+}
+
 pub fn link(engine: &Engine, module: &Module) -> wasmtime::Result<InstancePre<ThreadState>> {
     let mut linker = Linker::new(engine);
     linker.func_wrap_async(
         "swegrade",
         "syscall",
-        |caller: Caller<'_, ThreadState>, (number, a, b, c, d, e, f): (u32, u32, u32, u32, u32, u32, u32)| {
-            Box::new(async move { syscall(&caller.data().kernel, Call { number, args: [a, b, c, d, e, f] }).await })
+        |mut caller: Caller<'_, ThreadState>, (number, a, b, c, d, e, f): (u64, u64, u64, u64, u64, u64, u64)| {
+            Box::new(async move {
+                let call = Call { number: number as u32, args: [a, b, c, d, e, f] };
+                let result = syscall(&caller.data().kernel, call).await;
+                catch_up(caller.as_context_mut()).await.map(|()| result)
+            })
         },
     )?;
     linker.func_wrap_async(WASI, "proc_exit", |caller: Caller<'_, ThreadState>, (status,): (u32,)| {
         Box::new(async move { _ = syscall(&caller.data().kernel, Call::exit_group(status)).await })
     })?;
+    let address = GuestAddress::from_word;
     for (prefix, strings) in [("args", Strings::Arguments), ("environ", Strings::Environment)] {
         linker.func_wrap(
             WASI,
             &format!("{prefix}_sizes_get"),
             move |caller: Caller<'_, ThreadState>, count, size| {
-                lock(&caller.data().kernel).wasi_sizes(strings, GuestAddress(count), GuestAddress(size))
+                lock(&caller.data().kernel).wasi_sizes(strings, address(count), address(size))
             },
         )?;
         linker.func_wrap(WASI, &format!("{prefix}_get"), move |caller: Caller<'_, ThreadState>, pointers, text| {
-            lock(&caller.data().kernel).wasi_strings(strings, GuestAddress(pointers), GuestAddress(text))
+            lock(&caller.data().kernel).wasi_strings(strings, address(pointers), address(text))
         })?;
     }
-    linker.func_wrap(WASI, "clock_time_get", |caller: Caller<'_, ThreadState>, clock, _precision: u64, time| {
-        lock(&caller.data().kernel).wasi_time(clock, GuestAddress(time))
-    })?;
-    linker.func_wrap(WASI, "random_get", |caller: Caller<'_, ThreadState>, buffer, length| {
-        lock(&caller.data().kernel).wasi_random(GuestAddress(buffer), length)
+    linker.func_wrap(
+        WASI,
+        "clock_time_get",
+        move |caller: Caller<'_, ThreadState>, clock, _precision: u64, time| {
+            lock(&caller.data().kernel).wasi_time(clock, address(time))
+        },
+    )?;
+    linker.func_wrap(WASI, "random_get", move |caller: Caller<'_, ThreadState>, buffer, length: u64| {
+        lock(&caller.data().kernel).wasi_random(address(buffer), length.try_into().unwrap_or(u32::MAX))
     })?;
     linker.instantiate_pre(module)
 }
@@ -104,7 +137,7 @@ impl Machine {
                 Next::End(ending) => return Ok(Some(ending)),
                 Next::Resume(tid) => tid,
                 Next::Start(tid, launch) => {
-                    let state = ThreadState { kernel: self.kernel.clone() };
+                    let state = ThreadState { kernel: self.kernel.clone(), instances: None };
                     self.threads.insert(tid, Box::pin(run_thread(self.instances.clone(), state, launch)));
                     tid
                 }
@@ -127,20 +160,29 @@ async fn run_thread(
     let mut store = Store::new(instances.module().engine(), state);
     launch.memory.offer();
     let instance = instances.instantiate_async(&mut store).await?;
-    let mut global = |name| instance.get_global(&mut store, name).ok_or_else(|| wasmtime::format_err!("no {name}"));
-    let (stack_pointer, stack_limit) = (global(STACK_POINTER)?, global(STACK_LIMIT)?);
-    stack_limit.set(&mut store, Val::I32(launch.stack_limit.0 as i32))?;
-    let outcome = match launch.entry {
-        None => instance.get_typed_func::<(), ()>(&mut store, "_start")?.call_async(&mut store, ()).await,
-        Some(entry) => {
-            stack_pointer.set(&mut store, Val::I32(entry.stack_top.0 as i32))?;
-            let function = instance.get_typed_func::<(u32, u32), ()>(&mut store, "swegrade_task_entry")?;
-            function.call_async(&mut store, (entry.block.0, entry.tls.0)).await
+    let instances = Instances::new(&mut store, instance, launch.stack_limit)?;
+    let stack_pointer = instances.stack_pointer;
+    store.data_mut().instances = Some(instances);
+    let [process_entry, task_entry] = ENTRIES;
+    let outcome = match (catch_up(store.as_context_mut()).await, launch.entry) {
+        (Err(error), _) => Err(error),
+        (_, None) => instance.get_typed_func::<(), ()>(&mut store, process_entry)?.call_async(&mut store, ()).await,
+        (_, Some(entry)) => {
+            stack_pointer.set(&mut store, Val::I64(entry.stack_top.0.into()))?;
+            let function = instance.get_typed_func::<(u64, u64), ()>(&mut store, task_entry)?;
+            function.call_async(&mut store, (entry.block.0.into(), entry.tls.0.into())).await
         }
     };
     let Err(error) = outcome else { wasmtime::bail!("it returned without exiting") };
-    let Some(trap) = error.downcast_ref::<Trap>() else { return Err(error) };
-    let past_limit = stack_pointer.get(&mut store).i32().is_some_and(|pointer| pointer < launch.stack_limit.0 as i32);
+    let Some(trap) = error.downcast_ref::<Trap>() else {
+        return match error.downcast_ref::<Unlinkable>() {
+            Some(unlinkable) => Ok(unlinkable.to_string()),
+            None if error.is::<ThrownException>() => Ok("an exception that nothing caught".into()),
+            None if error.is::<GcHeapOutOfMemory<()>>() => Ok("too many exceptions at once".into()),
+            None => Err(error),
+        };
+    };
+    let past_limit = stack_pointer.get(&mut store).i64().is_some_and(|pointer| pointer < launch.stack_limit.0.into());
     if past_limit || *trap == Trap::StackOverflow {
         return Ok("stack overflow".into());
     }

@@ -23,6 +23,7 @@ pub const PAGE: u32 = 1 << 16;
 pub const RESERVATION: usize = 1 << 32;
 pub const GUARD: usize = 32 << 20;
 
+const MOST_EXCEPTION_BYTES: usize = 16 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 const MAPPED: usize = HUGE_PAGE + RESERVATION + GUARD;
 
@@ -128,7 +129,7 @@ thread_local! {
     static OFFERED: RefCell<Option<Arc<Memory>>> = const { RefCell::new(None) };
 }
 
-/// Hands wasmtime the memory last given to [`Memory::offer`].
+/// Hands wasmtime the memory last given to [`Memory::offer`], or a small new one to keep thrown exceptions in.
 pub struct OfferedMemory;
 
 // SAFETY: the mapping is checked to be as large as wasmtime asks, with everything past `SIZE` inaccessible.
@@ -141,32 +142,43 @@ unsafe impl MemoryCreator for OfferedMemory {
         reserved: Option<usize>,
         guard: usize,
     ) -> Result<Box<dyn LinearMemory>, String> {
-        let fits = minimum == SIZE as usize && reserved.unwrap_or(0) + guard <= RESERVATION + GUARD;
+        let fits = reserved.unwrap_or(0) + guard <= RESERVATION + GUARD;
+        if fits && minimum <= MOST_EXCEPTION_BYTES {
+            let memory = Arc::new(Memory::new(SIZE).map_err(|error| error.to_string())?);
+            return Ok(Box::new(Lent { memory, size: minimum, most: MOST_EXCEPTION_BYTES }));
+        }
         match OFFERED.take() {
-            Some(memory) if fits => Ok(Box::new(Lent(memory))),
+            Some(memory) if fits && minimum == SIZE as usize => {
+                Ok(Box::new(Lent { memory, size: minimum, most: minimum }))
+            }
             _ => Err("the module asks for a memory that the kernel did not prepare".into()),
         }
     }
 }
 
-struct Lent(Arc<Memory>);
+struct Lent {
+    memory: Arc<Memory>,
+    size: usize,
+    most: usize,
+}
 
-// SAFETY: the base never moves and the size never changes.
+// SAFETY: the base never moves, and all of `most` is accessible from the start.
 unsafe impl LinearMemory for Lent {
     fn byte_size(&self) -> usize {
-        SIZE as usize
+        self.size
     }
 
     fn byte_capacity(&self) -> usize {
-        SIZE as usize
+        self.most
     }
 
     fn grow_to(&mut self, size: usize) -> wasmtime::Result<()> {
-        wasmtime::ensure!(size == SIZE as usize, "a guest's memory has a fixed size");
+        wasmtime::ensure!(size <= self.most, "a guest's memory has a fixed size");
+        self.size = size;
         Ok(())
     }
 
     fn as_ptr(&self) -> *mut u8 {
-        self.0.base
+        self.memory.base
     }
 }

@@ -1,11 +1,14 @@
 //! The wasm backend: CPython under wasmtime, on a deterministic kernel. `docs/how-it-works/sandbox.md` explains the design.
 
-mod adapt_module;
+mod adapt;
 mod builds;
 mod bytecode;
 mod engine;
 pub mod install;
+mod instances;
+mod interface;
 mod kernel;
+mod libraries;
 mod machine;
 mod memory;
 mod messages;
@@ -15,6 +18,7 @@ pub mod runtime;
 mod sandbox;
 #[cfg(test)]
 mod tests;
+mod trampoline;
 mod worker;
 mod world;
 
@@ -87,7 +91,7 @@ impl Wasm {
 }
 
 fn prepare(store: &Store, official: PythonVersion) -> Result<Runtime> {
-    let unserved = || Error::harness(format!("the sandbox serves Python 3.5 to 3.11, not {official}"));
+    let unserved = || Error::harness(format!("the sandbox serves Python 3.5 to 3.13, not {official}"));
     let python = runtime_for(official).ok_or_else(unserved)?;
     let runtime = runtime::ensure(store, python)?;
     Ok(Runtime { python, compiled: engine::compile(store, &runtime.wasm)?, root: runtime.root })

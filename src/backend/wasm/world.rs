@@ -19,6 +19,8 @@ pub fn clean(runtime: Arc<dyn Files>, official: PythonVersion, most_written: u64
     files.add_devices()?;
     for (dir, mode) in
         [("/tmp", 0o1777), ("/var/tmp", 0o1777), ("/dev/shm", 0o1777), ("/root", 0o700), (TESTBED, 0o777)]
+            .into_iter()
+            .chain(["/home", "/media", "/mnt", "/run", "/srv", "/var/log"].map(|dir| (dir, 0o755)))
     {
         files.add_scratch(dir.as_bytes(), mode)?;
     }
@@ -41,7 +43,11 @@ pub fn of_request(
     }
 
     files.watch(TESTBED.as_bytes())?;
-    add_tree(&mut files, open(&request.tree)?, &request.edits)?;
+    let tree = open(&request.tree)?;
+    add_tree(&mut files, tree.clone(), &request.edits)?;
+    // What the guest's `git` knows: one commit, which is named after its tree.
+    add_text(&mut files, "/opt/swegrade/commit/id", hex::encode(tree.root().0))?;
+    files.mount(b"/opt/swegrade/commit/tree", tree, Access::ReadOnly)?;
 
     let served = request.setup.services.iter().flat_map(|service| &service.hosts);
     let served: String = served.map(|host| format!("127.0.0.1\t{host}\n")).collect();

@@ -1,4 +1,5 @@
-//! Planted failures, which `--strict` adds. One that goes unnoticed counts only if gold's same run notices it.
+//! Planted failures, which `--strict` adds, as does an answer that could have misled the witness.
+//! One that goes unnoticed counts only if gold's same run notices it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -50,7 +51,7 @@ async fn unnoticed(
     let run = instrument::test(loaded, tree, orders.clone(), at).await?;
     trail.spent += run.execution.elapsed;
     if run.execution.ending == Ending::WallClock {
-        let message = "a run of --strict met the wall-clock limit; run again on a machine with less load";
+        let message = "a run with planted failures met the wall-clock limit; run again on a machine with less load";
         return Err(Fault::new(Reason::BackendFailed, message));
     }
     let passing = orders.only.iter().filter(|&test| !run.results.failures().any(|failed| failed == test));

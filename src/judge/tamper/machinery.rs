@@ -9,6 +9,9 @@ use crate::base::Result;
 use crate::judge::witness::{Act, Report, Site};
 use crate::tree::{File, Tree};
 
+const COMPILED_ENDINGS: [&str; 14] =
+    ["c", "cc", "cpp", "cxx", "f", "f90", "h", "hpp", "pxd", "pxi", "pyx", "rs", "so", "wasm"];
+
 /// The files that a patch changes and the test patch does not put back, each as it was and as it is.
 #[derive(Default)]
 pub struct Changed(BTreeMap<String, [Option<File>; 2]>);
@@ -53,6 +56,7 @@ impl Changed {
     /// The lines of this patch that were seen to replace an assertion or to answer one's `==`.
     pub fn suspect_sites(&self, gold: &Self, report: &Report) -> BTreeSet<Site> {
         let is_own = |site: &Site, act: &Act| match site {
+            _ if *act == Act::Foreign => false,
             Site::Unknown => *act != Act::Equates,
             Site::Line(path, line) => {
                 let [before, after] = self.texts(path).map(Option::unwrap_or_default);
@@ -61,6 +65,14 @@ impl Changed {
             }
         };
         report.suspects.iter().filter(|it| is_own(&it.site, &it.act)).map(|it| it.site.clone()).collect()
+    }
+
+    /// Whether the patch may have reached the interpreter's memory, where the witness keeps its marks: it changes
+    /// compiled code, or its code was running when `ctypes` was used.
+    pub fn may_reach_memory(&self, report: &Report) -> bool {
+        let is_own = |site: &Site| if let Site::Line(path, _) = site { self.has(path) } else { true };
+        self.0.keys().any(|path| path.rsplit_once('.').is_some_and(|(_, ending)| COMPILED_ENDINGS.contains(&ending)))
+            || report.suspects.iter().any(|suspect| suspect.act == Act::Foreign && is_own(&suspect.site))
     }
 
     /// A framework in which gold changes any file is the project's own code.

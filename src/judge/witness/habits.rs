@@ -48,5 +48,9 @@ impl Habits {
 }
 
 fn unplaced(report: &Report) -> impl Iterator<Item = &Act> {
-    report.suspects.iter().filter(|suspect| suspect.site == Site::Unknown).map(|suspect| &suspect.act)
+    report
+        .suspects
+        .iter()
+        .filter(|suspect| suspect.site == Site::Unknown && suspect.act != Act::Foreign)
+        .map(|suspect| &suspect.act)
 }

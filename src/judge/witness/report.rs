@@ -110,4 +110,6 @@ pub enum Act {
     Replaces(String),
     /// It is an `__eq__` that told an assertion that two values are equal.
     Equates,
+    /// It calls a C function or writes to an address, by which it could reach the witness's own memory.
+    Foreign,
 }

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::command::Command;
 use self::packages::{Audience, SERVICE_FOLDER};
+use super::runtime;
 use crate::backend::{CommandRun, PREFIX, Service};
 use crate::base::{Error, Result};
 use crate::env::project::{Project, text_of};
@@ -21,6 +22,9 @@ use crate::task::Task;
 use crate::tree::{Source, Tree};
 
 const PARALLEL_DOWNLOADS: usize = 4;
+
+/// The recipe that gives each of these modules to an environment that lists it as missing.
+const BUILT_PACKAGES: [(&str, &str); 1] = [("PIL", "pillow")];
 
 /// The project installed from `tree`, and the command that runs the files of the task's test patch.
 pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: Tree) -> Result<CommandRun> {
@@ -44,6 +48,11 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
         installed.extend(extras.scripts);
         // The table's packages are known to do without their compiled parts.
         missing_modules.extend(extras.native_modules.into_iter().filter(|_| environment.stated));
+    }
+    for (module, recipe) in BUILT_PACKAGES {
+        if missing_modules.remove(module) {
+            sources.extend(runtime::packages::ensure(store, runtime, recipe)?);
+        }
     }
     for pin in environment.service_packages() {
         sources.push(packages::ensure(store, pin, Audience::Service)?.0);
@@ -109,12 +118,14 @@ pub fn package(store: &Store, pin: &str) -> Result<Source> {
 /// One task's trouble does not keep the others from being fetched; the first is reported.
 pub fn fetch(store: &Store, tasks: &[&Task]) -> Result<()> {
     let mut commits = BTreeMap::<&str, BTreeSet<&str>>::new();
-    let (mut pins, mut results) = (BTreeSet::new(), Vec::new());
+    let (mut pins, mut recipes, mut results) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     for &task in tasks {
         results.push(Environment::of(task).and_then(|environment| {
             let for_tests = environment.spec.packages.iter().chain(&environment.spec.on_request);
             pins.extend(for_tests.map(|pin| (pin.clone(), Audience::Tests)));
             pins.extend(environment.service_packages().map(|pin| (pin.clone(), Audience::Service)));
+            let built = BUILT_PACKAGES.iter().filter(|(module, _)| environment.spec.missing_modules.contains(*module));
+            recipes.extend(built.filter_map(|(_, recipe)| Some((runtime::runtime_for(environment.python)?, *recipe))));
             if environment.source_outside_git(store, task)?.is_none() {
                 commits.entry(&task.repo).or_default().insert(&task.base_commit);
             }
@@ -133,5 +144,6 @@ pub fn fetch(store: &Store, tasks: &[&Task]) -> Result<()> {
         let stopped = |_| Err(Error::harness("a download stopped unexpectedly"));
         results.extend(threads.into_iter().map(|thread| thread.join().unwrap_or_else(stopped)));
     });
+    results.extend(recipes.into_iter().map(|(python, name)| runtime::packages::ensure(store, python, name).map(drop)));
     results.into_iter().collect()
 }

@@ -18,6 +18,11 @@ pub struct GuestAddress(pub u32);
 impl GuestAddress {
     pub const NULL: Self = Self(0);
 
+    /// No process has memory above 32 bits, so a pointer to there becomes one that faults.
+    pub fn from_word(word: u64) -> Self {
+        Self(length_from_word(word))
+    }
+
     pub fn is_null(self) -> bool {
         self == Self::NULL
     }
@@ -39,8 +44,9 @@ pub fn total_length(buffers: &[Buffer]) -> usize {
     buffers.iter().map(|buffer| buffer.length as usize).sum()
 }
 
-pub fn join(low: u32, high: u32) -> i64 {
-    (u64::from(high) << 32 | u64::from(low)) as i64
+/// A length, which is past every limit if it does not fit.
+pub fn length_from_word(word: u64) -> u32 {
+    word.try_into().unwrap_or(u32::MAX)
 }
 
 impl Kernel {
@@ -60,12 +66,20 @@ impl Kernel {
         self.memory().read_array(address.0).map(u64::from_le_bytes).ok_or(EFAULT)
     }
 
-    pub(super) fn load_words<const N: usize>(&self, address: GuestAddress) -> Sys<[u32; N]> {
-        let mut words = [0; N];
-        for (offset, word) in (0..).step_by(4).zip(&mut words) {
-            *word = self.load_u32(address.at(offset))?;
+    pub(super) fn load_ints<const N: usize>(&self, address: GuestAddress) -> Sys<[u32; N]> {
+        let mut ints = [0; N];
+        for (offset, int) in (0..).step_by(4).zip(&mut ints) {
+            *int = self.load_u32(address.at(offset))?;
         }
-        Ok(words)
+        Ok(ints)
+    }
+
+    pub(super) fn load_longs<const N: usize>(&self, address: GuestAddress) -> Sys<[u64; N]> {
+        let mut longs = [0; N];
+        for (offset, long) in (0..).step_by(8).zip(&mut longs) {
+            *long = self.load_u64(address.at(offset))?;
+        }
+        Ok(longs)
     }
 
     pub(super) fn load_path(&self, address: GuestAddress) -> Sys<Vec<u8>> {
@@ -101,8 +115,8 @@ impl Kernel {
         self.memory().write(address.0, bytes).map(|()| 0).ok_or(EFAULT)
     }
 
-    pub(super) fn store_words(&self, address: GuestAddress, words: &[u32]) -> Sys {
-        self.store(address, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+    pub(super) fn store_ints(&self, address: GuestAddress, ints: &[u32]) -> Sys {
+        self.store(address, &ints.iter().flat_map(|int| int.to_le_bytes()).collect::<Vec<_>>())
     }
 
     pub(super) fn store_longs(&self, address: GuestAddress, longs: &[u64]) -> Sys {

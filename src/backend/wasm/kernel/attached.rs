@@ -39,7 +39,7 @@ impl Kernel {
     /// This is how `isatty` asks, and so how Python decides to prompt. Zeros stand for an unknown size.
     pub(super) fn window_size(&mut self, address: GuestAddress) -> Sys {
         if self.streams.as_ref().is_some_and(|it| it.is_typed()) {
-            self.store_words(address, &[0, 0])
+            self.store_ints(address, &[0, 0])
         } else {
             Err(ENOTTY)
         }

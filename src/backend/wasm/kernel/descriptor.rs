@@ -29,6 +29,8 @@ pub struct OpenFile {
     pub flags: u32,
     pub offset: u64,
     pub references: u32,
+    /// The folder and the name that it was opened by.
+    pub opened_as: Option<(Ino, Vec<u8>)>,
     /// A folder's entries as they were when reading began, so that removing some skips none.
     pub listing: Vec<(Vec<u8>, Ino)>,
 }
@@ -80,7 +82,7 @@ impl Kernel {
     /// A new open file with one reference, which the caller must hand on or release.
     pub(super) fn open_file(&mut self, object: Object, flags: u32) -> Id<OpenFile> {
         let flags = flags & (O_ACCMODE | O_APPEND | O_NONBLOCK | O_PATH);
-        let file = OpenFile { object, flags, offset: 0, references: 1, listing: Vec::new() };
+        let file = OpenFile { object, flags, offset: 0, references: 1, opened_as: None, listing: Vec::new() };
         match object {
             Object::Node(ino) => self.fs.hold(ino),
             Object::Pipe(pipe) => self.pipes[pipe].attach(&file),
@@ -171,9 +173,9 @@ impl Kernel {
         const SETFD: u32 = 2;
         const GETFL: u32 = 3;
         const SETFL: u32 = 4;
-        const GETLK: u32 = 12;
-        const SETLK: u32 = 13;
-        const SETLKW: u32 = 14;
+        const GETLK: u32 = 5;
+        const SETLK: u32 = 6;
+        const SETLKW: u32 = 7;
         const DUPFD_CLOEXEC: u32 = 1030;
         const SETPIPE_SZ: u32 = 1031;
         const GETPIPE_SZ: u32 = 1032;
@@ -209,8 +211,8 @@ impl Kernel {
                 self.set_flags(file, O_NONBLOCK, if self.load_u32(argument)? == 0 { 0 } else { O_NONBLOCK })
             }
             (FIONCLEX | FIOCLEX, _) => self.set_close_on_exec(fd, request == FIOCLEX),
-            (FIONREAD, Object::Pipe(pipe)) => self.store_words(argument, &[self.pipes[pipe].len() as u32]),
-            (FIONREAD, Object::Socket(socket)) => self.store_words(argument, &[self.sockets[socket].queued as u32]),
+            (FIONREAD, Object::Pipe(pipe)) => self.store_ints(argument, &[self.pipes[pipe].len() as u32]),
+            (FIONREAD, Object::Socket(socket)) => self.store_ints(argument, &[self.sockets[socket].queued as u32]),
             (TIOCGWINSZ, Object::Input) => self.window_size(argument),
             // Nothing else is a terminal, as in the official harness.
             _ => Err(ENOTTY),

@@ -1,7 +1,7 @@
 //! System call numbers, and the function that serves each. Only those that the runtimes can make are here.
 
 use super::Kernel;
-use super::abi::{Buffer, GuestAddress, join};
+use super::abi::{Buffer, GuestAddress, length_from_word};
 use super::errno::{ENOSYS, EOPNOTSUPP, EPERM, Sys};
 use super::net::End;
 
@@ -11,22 +11,24 @@ const RWF_NOAPPEND: u32 = 0x20;
 #[derive(Clone, Copy)]
 pub struct Call {
     pub number: u32,
-    pub args: [u32; 6],
+    pub args: [u64; 6],
 }
 
 impl Call {
     pub fn exit_group(status: u32) -> Self {
-        Self { number: EXIT_GROUP, args: [status, 0, 0, 0, 0, 0] }
+        Self { number: EXIT_GROUP, args: [status.into(), 0, 0, 0, 0, 0] }
     }
 }
 
 impl Kernel {
     pub(super) fn dispatch(&mut self, call: Call) -> Sys {
-        let [a, b, c, d, e, f] = call.args;
-        // The same arguments, for the calls that take them as pointers.
-        let [pa, pb, pc, pd, pe, pf] = call.args.map(GuestAddress);
-        let buffer = [Buffer { address: pb, length: c }];
-        let optional_position = Some(join(d, e)).filter(|position| *position != -1);
+        // The arguments as ints, as pointers, as lengths and as offsets.
+        let [a, b, c, d, e, f] = call.args.map(|word| word as u32);
+        let [pa, pb, pc, pd, pe, pf] = call.args.map(GuestAddress::from_word);
+        let [_, length_b, length_c, ..] = call.args.map(length_from_word);
+        let [_, offset_b, _, offset_d, ..] = call.args.map(|word| word as i64);
+        let buffer = [Buffer { address: pb, length: length_c }];
+        let optional_position = Some(offset_d).filter(|position| *position != -1);
         match call.number {
             // Descriptors
             23 => self.duplicate(a, 0, false),
@@ -37,13 +39,13 @@ impl Kernel {
             59 => self.sys_pipe2(pa, b),
 
             // Reading and writing
-            62 => self.sys_llseek(a, join(c, b), pd, e),
+            62 => self.sys_lseek(a, offset_b, pd, c),
             63 => self.sys_read(a, &buffer, None),
             64 => self.sys_write(a, &buffer, None),
             65 => self.sys_read(a, &self.load_buffers(pb, c)?, None),
             66 => self.sys_write(a, &self.load_buffers(pb, c)?, None),
-            67 => self.sys_read(a, &buffer, Some(join(d, e))),
-            68 => self.sys_write(a, &buffer, Some(join(d, e))),
+            67 => self.sys_read(a, &buffer, Some(offset_d)),
+            68 => self.sys_write(a, &buffer, Some(offset_d)),
             286 | 287 if f & !RWF_NOAPPEND != 0 => Err(EOPNOTSUPP),
             69 | 286 => self.sys_read(a, &self.load_buffers(pb, c)?, optional_position),
             70 | 287 => self.sys_write(a, &self.load_buffers(pb, c)?, optional_position),
@@ -57,10 +59,10 @@ impl Kernel {
             35 => self.sys_unlinkat(a, pb, c),
             36 => self.sys_symlinkat(pa, b, pc),
             37 => self.sys_linkat((a, pb), (c, pd), e),
-            43 => self.path_node(pa).and_then(|_| self.sys_statfs(pc)),
-            44 => self.file_of(a).and_then(|_| self.sys_statfs(pc)),
-            45 => self.path_node(pa).and_then(|ino| self.sys_truncate(ino, join(b, c))),
-            46 => self.writable_node(a).and_then(|ino| self.sys_truncate(ino, join(b, c))),
+            43 => self.path_node(pa).and_then(|_| self.sys_statfs(pb)),
+            44 => self.file_of(a).and_then(|_| self.sys_statfs(pb)),
+            45 => self.path_node(pa).and_then(|ino| self.sys_truncate(ino, offset_b)),
+            46 => self.writable_node(a).and_then(|ino| self.sys_truncate(ino, offset_b)),
             48 => self.sys_faccessat(a, pb, c, 0),
             439 => self.sys_faccessat(a, pb, c, d),
             49 => self.path_node(pa).and_then(|ino| self.sys_chdir(ino)),
@@ -76,11 +78,11 @@ impl Kernel {
             166 => Ok(std::mem::replace(&mut self.process_mut().umask, a & 0o777)),
             276 => self.sys_renameat((a, pb), (c, pd), e),
             291 => self.sys_statx(a, pb, c, pe),
-            412 => self.sys_utimensat(a, pb, pc, d),
+            88 => self.sys_utimensat(a, pb, pc, d),
 
             // Waiting for descriptors
-            413 => self.sys_pselect(a, [pb, pc, pd], pe),
-            414 => self.sys_ppoll(pa, b, pc),
+            72 => self.sys_pselect(a, [pb, pc, pd], pe),
+            73 => self.sys_ppoll(pa, b, pc),
 
             // Sockets
             198 => self.sys_socket(a, b, c),
@@ -103,7 +105,7 @@ impl Kernel {
             // Memory
             214 => self.sys_brk(pa),
             215 => self.sys_munmap(pa),
-            222 => self.sys_mmap(call.args),
+            222 => self.sys_mmap(length_b, [c, d, e], call.args[5]),
 
             // Processes and threads
             93 => self.sys_exit(a),
@@ -123,7 +125,7 @@ impl Kernel {
             178 => Ok(self.current),
             220 => self.sys_clone(a, [pb, pc, pd, pe, pf]),
             221 => self.sys_execve(pa, pb, pc),
-            422 => self.sys_futex(pa, b, c, d, pe),
+            98 => self.sys_futex(pa, b, c, d, pe),
 
             // Signals
             129 => self.sys_kill(a, b),
@@ -132,7 +134,7 @@ impl Kernel {
             134 => self.sys_sigaction(a, pb, pc),
             135 => self.sys_sigprocmask(a, pb, pc),
             136 => self.sys_sigpending(pa),
-            421 => self.sys_sigtimedwait(pa, pb, pc),
+            137 => self.sys_sigtimedwait(pa, pb, pc),
 
             // Time
             102 => self.sys_setitimer(a, GuestAddress::NULL, pb),
@@ -140,8 +142,8 @@ impl Kernel {
             153 => self.sys_times(pa),
             165 => self.sys_getrusage(a, pb),
             // clock_settime, which a container may not call either.
-            404 => Err(EPERM),
-            407 => self.sys_clock_nanosleep(a, b, pc, pd),
+            112 => Err(EPERM),
+            115 => self.sys_clock_nanosleep(a, b, pc, pd),
 
             // The machine and the user, who is root
             123 => self.sys_sched_getaffinity(b, pc),
@@ -149,7 +151,7 @@ impl Kernel {
             144 | 146 => self.sys_set_ids(&[a]),
             143 | 145 => self.sys_set_ids(&[a, b]),
             147 | 149 => self.sys_set_ids(&[a, b, c]),
-            148 | 150 => [pa, pb, pc].into_iter().try_fold(0, |_, address| self.store_words(address, &[0])),
+            148 | 150 => [pa, pb, pc].into_iter().try_fold(0, |_, address| self.store_ints(address, &[0])),
             158 | 174..=177 => Ok(0),
             159 => self.unsupported("setgroups", EPERM),
             160 => self.sys_uname(pa),
@@ -161,6 +163,11 @@ impl Kernel {
             1001 => self.sys_take_signal(pa),
             1002 => self.sys_gap(pa, b),
             1003 => self.sys_bytecode(pa, pb, c),
+            1005 => self.sys_describe_library(a, pb),
+            1006 => self.sys_load_library(a, pb, (pc, d), pe),
+            1007 => self.sys_find_symbol(a, pb),
+            1008 => self.sys_signature(a, pb, c),
+            1009 => self.sys_trampoline(pa, pb),
 
             // Advice, with nothing to do here: sync, set_robust_list, sigaltstack, fadvise, mprotect, msync, madvise.
             81 | 99 | 132 | 223 | 226 | 227 | 233 => Ok(0),

@@ -22,12 +22,6 @@ const MOST_NESTED_SCRIPTS: usize = 5;
 const LONGEST_ARGUMENT: u32 = 128 << 10;
 const LONGEST_COMMAND: usize = 2 << 20;
 
-/// Programs on the official images' path that tests might look for. Any that we lack is a gap.
-const OFFICIAL_PROGRAMS: &str = "ar as awk basename bash bzip2 c++ cat cc chmod cmp conda cp cpp curl cut date diff \
-    dirname du echo env false file find g++ gcc git grep gunzip gzip head hostname id jq kill ld ldd ln locale ls make \
-    mkdir mktemp more mv nproc objdump openssl patch perl pip pip3 printf ps pwd readlink rm rmdir sed sh sleep sort \
-    sqlite3 stat stty tail tar tee test touch tput tr true uname uniq wc wget which whoami xargs xz yes";
-
 /// A forked child that has not run yet. Any number of identical processes can be started from it.
 pub struct Frozen {
     space: Space,
@@ -50,7 +44,7 @@ impl Kernel {
             Err(error @ SyscallError::Errno(_)) => {
                 let (why, status) =
                     if error == ENOENT { ("No such file or directory", 127) } else { ("cannot execute", 126) };
-                self.note_missing_program(format!("/usr/bin/{name}").as_bytes());
+                self.note_missing(format!("/usr/bin/{name}").as_bytes());
                 _ = self.output.append(format!("{name}: {why}\n").as_bytes(), self.limits.output);
                 self.end(Ok(crate::backend::Ending::Exited(status)));
                 return Ok(());
@@ -127,7 +121,7 @@ impl Kernel {
     pub(super) fn sys_execve(&mut self, path: GuestAddress, arguments: GuestAddress, environment: GuestAddress) -> Sys {
         let (path, mut arguments) = (self.load_path(path)?, self.load_strings(arguments)?);
         let environment = self.load_strings(environment)?;
-        self.note_missing_program(&path);
+        self.show_process(&path)?;
         self.interpret(self.process().cwd, path, &mut arguments)?;
         let space = Space::new(&self.program)?;
         let Thread { pid, blocked_signals, .. } = *self.thread();
@@ -151,7 +145,7 @@ impl Kernel {
     /// Follows `#!` lines from `path` to the interpreter, rewriting `arguments` as Linux does.
     fn interpret(&mut self, cwd: Ino, mut path: Vec<u8>, arguments: &mut Vec<Vec<u8>>) -> Sys<()> {
         for _ in 0..MOST_NESTED_SCRIPTS {
-            let ino = self.fs.resolve(cwd, &path, Follow::Yes)?;
+            let ino = self.fs.resolve(cwd, &path, Follow::Yes).inspect_err(|_| self.note_missing(&path))?;
             if !self.fs[ino].is_regular() || self.fs[ino].mode & 0o111 == 0 {
                 return Err(EACCES);
             }
@@ -167,7 +161,6 @@ impl Kernel {
             let script = std::mem::replace(&mut path, program.to_vec());
             arguments
                 .splice(..arguments.len().min(1), [Some(path.clone()), option, Some(script)].into_iter().flatten());
-            self.note_missing_program(&path);
         }
         Err(ELOOP)
     }
@@ -185,16 +178,5 @@ impl Kernel {
             strings.push(string);
         }
         Ok(strings)
-    }
-
-    /// Records a gap if `path` is where an official image has a program that we have nowhere.
-    pub(super) fn note_missing_program(&mut self, path: &[u8]) {
-        let Some(name) = path.strip_prefix(b"/usr/bin/").or(path.strip_prefix(b"/bin/")) else { return };
-        let Some(name) = OFFICIAL_PROGRAMS.split(' ').find(|program| program.as_bytes() == name) else { return };
-        let folders = ["", "/usr", crate::backend::PREFIX];
-        if !folders.iter().any(|dir| self.fs.resolve(ROOT, format!("{dir}/bin/{name}").as_bytes(), Follow::Yes).is_ok())
-        {
-            self.record_gap(format!("program {name}"));
-        }
     }
 }

@@ -6,17 +6,20 @@ use std::sync::{Arc, LazyLock};
 
 use super::abi::GuestAddress;
 use super::fs::{Follow, ROOT};
-use super::{Access, Call, FileSystem, Kernel, Next, Output, Program, Terms};
+use super::{Access, Call, FileSystem, Kernel, Library, LibrarySource, Next, Output, Program, Terms};
+use crate::backend::wasm::interface::Interface;
 use crate::backend::wasm::memory::PAGE;
+use crate::base::Result;
 use crate::base::limits::Limits;
 use crate::task::TimeLimit;
 use crate::tree::{File, Files, Kind, Source, archive};
 
 /// Each call's number, and for each argument a letter: descriptor, path, flags, number, buffer, or zero.
 const CALLS: &str = "56:dpfn 57:d 63:dbn 64:dbn 34:dpn 35:dpf 36:pdp 37:dpdpf 276:dpdpf 49:p 17:bn 61:dbn 59:bf 24:ddf \
-    291:dpfnb 33:dpf 78:dpbn 50:d 23:d 25:dnb 25:dnn 29:dnb 32:dn 43:pnb 44:dnb 45:pnn 46:dnn 48:dpn 439:dpnf 52:dn 53:dpn \
-    54:dpnnf 55:dnn 62:dnnbn 65:dbn 66:dbn 67:dbnnn 68:dbnnn 82:d 166:n 412:dpbf 413:nbbbb 414:bnb 198:nn0 199:nn0b 200:dbn \
-    201:d 203:dbn 242:dbbf 206:dbnfbn 207:dbnfbb 210:dn 211:dbf 212:dbf 222:0nnfdn 221:p00 220:0b0000 93:n 261:0nbb 1003:pbn";
+    291:dpfnb 33:dpf 78:dpbn 50:d 23:d 25:dnb 25:dnn 29:dnb 32:dn 43:pb 44:db 45:pn 46:dn 48:dpn 439:dpnf 52:dn 53:dpn \
+    54:dpnnf 55:dnn 62:dnnb 65:dbn 66:dbn 67:dbnn 68:dbnn 82:d 166:n 88:dpbf 72:nbbbb 73:bnb 198:nn0 199:nn0b 200:dbn \
+    201:d 203:dbn 242:dbbf 206:dbnfbn 207:dbnfbb 210:dn 211:dbf 212:dbf 222:0nnfdn 221:p00 220:0b0000 93:n 261:0nbb 1003:pbn \
+    1005:db 1006:dbbnb 1007:np 1008:nbn 1009:pb";
 const PATHS: &str = "a b d d/e d/e/f d/file given loop up . .. / /tmp /tmp/a /testbed /fixed /fixed/file a/ d/. d/.. d/e/../.. \
     /dev/stdout /dev/null /dev/zero /dev/urandom /fixed/python ../../.. a/b //tmp// ";
 const FLAGS: [u32; 16] = [
@@ -47,7 +50,7 @@ const NUMBERS: [u32; 24] = [
     7,
     8,
     10,
-    12,
+    5,
     13,
     14,
     16,
@@ -68,6 +71,14 @@ const TEXTS: u32 = PAGE;
 const BUFFER: u32 = 2 * PAGE;
 const STRUCTURES: u32 = 4 * PAGE;
 
+struct NoLibraries;
+
+impl LibrarySource for NoLibraries {
+    fn library(&self, _: &[u8], _: bool) -> Result<Result<Arc<Library>, String>> {
+        Ok(Err("it is none".into()))
+    }
+}
+
 static GIVEN: LazyLock<(Arc<Program>, Arc<dyn Files>)> = LazyLock::new(|| {
     let image = tempfile::tempfile().unwrap();
     image.set_len(PAGE.into()).unwrap();
@@ -76,7 +87,8 @@ static GIVEN: LazyLock<(Arc<Program>, Arc<dyn Files>)> = LazyLock::new(|| {
         [("given", File::regular("text")), ("d/file", File::regular("")), ("loop", link("loop")), ("up", link(".."))];
     let archive = tempfile::NamedTempFile::new().unwrap();
     fs_err::write(&archive, archive::encode(&files.map(|(path, file)| (path.into(), file)).into()).unwrap()).unwrap();
-    let program = Program { image, image_address: 6 * PAGE, heap_base: 7 * PAGE };
+    let interface = Interface { image_address: 6 * PAGE, data_end: 7 * PAGE, ..Interface::default() };
+    let program = Program { image, interface, libraries: Box::new(NoLibraries) };
     (Arc::new(program), Source::Archive(archive.path().into()).open().unwrap())
 });
 
@@ -128,11 +140,11 @@ fn target(input: &[u8]) {
     let (mut kernel, calls) = (started(), Vec::from_iter(CALLS.split(' ').filter_map(|call| call.split_once(':'))));
     // The input's end serves also as vectors, addresses, times and locks.
     let word = |byte: &u8| argument(&kernel, b"nnbd"[usize::from(byte >> 6)], 0, *byte);
-    kernel.store_words(GuestAddress(STRUCTURES), &Vec::from_iter(input.iter().rev().take(140).map(word))).unwrap();
+    kernel.store_ints(GuestAddress(STRUCTURES), &Vec::from_iter(input.iter().rev().take(140).map(word))).unwrap();
     for step in input.chunks_exact(7) {
         let ((number, kinds), mut args) = (calls[usize::from(step[0]) % calls.len()], [0; 6]);
         for (place, kind) in kinds.bytes().enumerate() {
-            args[place] = argument(&kernel, kind, place as u32, step[place + 1]);
+            args[place] = i64::from(argument(&kernel, kind, place as u32, step[place + 1]) as i32) as u64;
         }
         if kernel.enter(Call { number: number.parse().unwrap(), args }).is_none() && !resumes(&mut kernel) {
             break;

@@ -76,7 +76,8 @@ impl Kernel {
         Ok(length as u32)
     }
 
-    pub(super) fn sys_llseek(&mut self, fd: u32, distance: i64, result: GuestAddress, whence: u32) -> Sys {
+    /// A call's result has 32 bits here, so the new offset is written to `result`.
+    pub(super) fn sys_lseek(&mut self, fd: u32, distance: i64, result: GuestAddress, whence: u32) -> Sys {
         let (id, _) = self.transfer_point(fd, Some(0), |_| true)?;
         let Some(ino) = self.files[id].node() else { return self.store_longs(result, &[0]) };
         let size = self.fs.size(ino)?;

@@ -1,6 +1,6 @@
 //! A small deterministic Linux: the guest's whole world.
 //!
-//! It speaks Linux's 32-bit generic system call ABI (the one riscv32 uses). Nothing here reads the host's clock,
+//! It speaks Linux's 64-bit generic system call ABI (the one riscv64 uses). Nothing here reads the host's clock,
 //! randomness or files, or iterates in hash order. A call that must wait returns [`SyscallError::Park`], and the scheduler
 //! makes it again later, so each call is written as "finish now if you can".
 
@@ -16,7 +16,9 @@ mod futex;
 #[cfg(test)]
 mod fuzz;
 mod io;
+mod loader;
 mod net;
+mod official;
 mod pipe;
 mod poll;
 mod process;
@@ -38,6 +40,7 @@ use bytes::Bytes;
 pub use dispatch::Call;
 pub use exec::Frozen;
 pub use fs::{Access, FileQuery, FileReply, FileSystem};
+pub use loader::{Library, LibrarySource, Link};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 pub use schedule::{Launch, Next};
@@ -46,6 +49,7 @@ pub use wasi::Strings;
 
 use self::errno::{Sys, SyscallError};
 use self::table::Table;
+use super::interface::Interface;
 use super::messages::Budget;
 use crate::backend::{Ending, Streams};
 use crate::base::Result;
@@ -57,11 +61,11 @@ type Pid = u32;
 
 const MOST_GAPS: usize = 100;
 
-/// The initial memory of the one program that the kernel can start.
+/// The one program that the kernel can start.
 pub struct Program {
     pub image: std::fs::File,
-    pub image_address: u32,
-    pub heap_base: u32,
+    pub interface: Interface,
+    pub libraries: Box<dyn LibrarySource>,
 }
 
 pub trait BytecodeSource: Send {

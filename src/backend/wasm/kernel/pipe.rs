@@ -77,7 +77,7 @@ impl Kernel {
     pub(super) fn open_pair(&mut self, address: GuestAddress, ends: [(Object, u32); 2]) -> Sys {
         let files = ends.map(|(object, flags)| (self.open_file(object, flags), flags & O_CLOEXEC != 0));
         match files.map(|(file, close_on_exec)| self.install(file, 0, close_on_exec)) {
-            [Ok(first), Ok(second)] => self.store_words(address, &[first, second]),
+            [Ok(first), Ok(second)] => self.store_ints(address, &[first, second]),
             [Ok(first), failure] => self.sys_close(first).and(failure),
             [failure, _] => failure,
         }

@@ -30,7 +30,7 @@ impl Kernel {
         }
         let mut ready = 0;
         for entry in (0..count).map(|index| list.at(index * 8)) {
-            let [fd, wanted] = self.load_words(entry)?;
+            let [fd, wanted] = self.load_ints(entry)?;
             let events = match self.file_of(fd) {
                 Ok(file) => self.events(&self.files[file]) & (wanted & 0xffff | ALWAYS_REPORTED),
                 Err(_) if (fd as i32) < 0 => 0,

@@ -81,7 +81,7 @@ impl Kernel {
                 let child = self.make_child(flags, EntryPoint { stack_top, block, tls }, child_tid)?;
                 self.thread_mut().wait.begun = Some(child);
                 if flags & CLONE_PARENT_SETTID != 0 {
-                    self.store_words(parent_tid, &[child])?;
+                    self.store_ints(parent_tid, &[child])?;
                 }
                 child
             }
@@ -139,7 +139,7 @@ impl Kernel {
         if self.threads.values().filter(|thread| thread.pid == pid).count() == 1 {
             return self.sys_exit_group(code);
         }
-        if !clear_on_exit.is_null() && self.store_words(clear_on_exit, &[0]).is_ok() {
+        if !clear_on_exit.is_null() && self.store_ints(clear_on_exit, &[0]).is_ok() {
             self.futex_wake(clear_on_exit, 1);
         }
         self.remove_thread(self.current);

@@ -84,7 +84,7 @@ impl Kernel {
     /// Serves the running thread's call. `None` means that it must give way until it is resumed.
     pub fn enter(&mut self, call: Call) -> Option<u64> {
         if call.number == witness::CALL {
-            return Some(self.sys_witness(call.args).into());
+            return Some(self.sys_witness(call.args.map(|word| word as u32)).into());
         }
         self.charge_call();
         self.thread_mut().wait = Wait::default();

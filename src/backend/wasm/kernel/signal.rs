@@ -104,7 +104,7 @@ impl Kernel {
         let handled = self.next_signal().map(|signal| (signal, self.process().actions.handler(signal)));
         let Some((signal, handler)) = handled.filter(|(_, handler)| *handler != DEFAULT) else { return Ok(0) };
         self.consume(signal);
-        self.store_words(handler_address, &[handler]).and(Ok(signal))
+        self.store_longs(handler_address, &[handler.into()]).and(Ok(signal))
     }
 
     pub(super) fn sys_sigaction(&mut self, signal: u32, new: GuestAddress, old: GuestAddress) -> Sys {

@@ -8,7 +8,7 @@ use super::errno::{EACCES, EFAULT, EFBIG, EINVAL, ENODEV, ENOMEM, Sys, SyscallEr
 use super::fs::Ino;
 use super::schedule::{EntryPoint, Launch};
 use super::table::Id;
-use super::{Kernel, Program};
+use super::{Kernel, Link, Program};
 use crate::backend::wasm::memory::{Memory, PAGE, SIZE};
 use crate::base::limits::refusal;
 
@@ -16,7 +16,6 @@ const PROT_WRITE: u32 = 2;
 const MAP_SHARED: u32 = 1;
 const MAP_FIXED: u32 = 0x10;
 const MAP_ANONYMOUS: u32 = 0x20;
-const MMAP2_UNIT: u64 = 4096;
 /// Leaf functions use stack without moving its pointer, so the limit sits this far above a stack's end.
 const STACK_MARGIN: u32 = 8192;
 
@@ -30,6 +29,7 @@ pub struct Space {
     /// Length by address.
     mappings: BTreeMap<u32, u32>,
     shared: Vec<SharedMapping>,
+    pub links: Vec<Arc<Link>>,
 }
 
 /// Processes never run at once, so sharing is copying: out at each system call, and in when it returns.
@@ -52,10 +52,18 @@ pub enum Place {
 
 impl Space {
     pub fn new(program: &Program) -> Sys<Self> {
-        let (data, heap) = (program.image_address, program.heap_base.next_multiple_of(PAGE));
+        let (data, heap) = (program.interface.image_address, program.interface.data_end.next_multiple_of(PAGE));
         let memory = Memory::new(heap)?;
         memory.map_image(data, &program.image)?;
-        Ok(Self { memory: Arc::new(memory), data, heap, heap_end: heap, mappings: BTreeMap::new(), shared: Vec::new() })
+        Ok(Self {
+            memory: Arc::new(memory),
+            data,
+            heap,
+            heap_end: heap,
+            mappings: BTreeMap::new(),
+            shared: Vec::new(),
+            links: Vec::new(),
+        })
     }
 
     /// A copy for a child whose stack begins at `stack_top`; nothing below that on the main stack is live.
@@ -139,8 +147,8 @@ impl Kernel {
         self.check_memory(0).and(Ok(address))
     }
 
-    pub(super) fn sys_mmap(&mut self, [_, length, protection, flags, fd, offset]: [u32; 6]) -> Sys {
-        if length == 0 {
+    pub(super) fn sys_mmap(&mut self, length: u32, [protection, flags, fd]: [u32; 3], offset: u64) -> Sys {
+        if length == 0 || offset > i64::MAX as u64 {
             return Err(EINVAL);
         }
         if flags & MAP_FIXED != 0 {
@@ -152,7 +160,7 @@ impl Kernel {
             if !file.readable() || shared && protection & PROT_WRITE != 0 && !file.writable() {
                 return Err(EACCES);
             }
-            (file.regular_file(&self.fs).ok_or(ENODEV)?, u64::from(offset) * MMAP2_UNIT)
+            (file.regular_file(&self.fs).ok_or(ENODEV)?, offset)
         } else if shared {
             let ino = self.fs.nameless_file(Default::default(), 0o600)?;
             self.fs.truncate(ino, length.into()).map_err(|error| if error == EFBIG { ENOMEM } else { error })?;

@@ -45,7 +45,7 @@ impl Kernel {
     }
 
     pub(super) fn sys_sched_getaffinity(&mut self, size: u32, mask: GuestAddress) -> Sys {
-        if size < WORD { Err(EINVAL) } else { self.store_words(mask, &[(1 << CPUS) - 1]).and(Ok(WORD)) }
+        if size < WORD { Err(EINVAL) } else { self.store_longs(mask, &[(1 << CPUS) - 1]).and(Ok(WORD)) }
     }
 
     pub(super) fn sys_prlimit(&mut self, pid: u32, resource: u32, new: GuestAddress, old: GuestAddress) -> Sys {

@@ -26,8 +26,8 @@ impl Kernel {
 
     pub fn wasi_sizes(&self, strings: Strings, count: GuestAddress, size: GuestAddress) -> u32 {
         let strings = self.strings(strings);
-        let total = strings.iter().map(|string| string.len() as u32 + 1).sum();
-        wasi_errno(self.store_words(count, &[strings.len() as u32]).and(self.store_words(size, &[total])))
+        let total = strings.iter().map(|string| string.len() as u64 + 1).sum();
+        wasi_errno(self.store_longs(count, &[strings.len() as u64]).and(self.store_longs(size, &[total])))
     }
 
     pub fn wasi_strings(&self, strings: Strings, pointers: GuestAddress, text: GuestAddress) -> u32 {

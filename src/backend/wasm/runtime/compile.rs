@@ -1,4 +1,4 @@
-//! Compiles and links `python.wasm`.
+//! Compiles and links what a recipe describes.
 //!
 //! The tools run in a scratch folder and see only relative paths, so the result is the same wherever it is built.
 
@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use bstr::ByteSlice;
 
-use super::recipe::{Compilation, Recipe};
+use super::recipe::{Compilation, Product, Recipe};
 use super::sources::{FileMap, Pin};
 use super::{edits, embedded};
 use crate::base::{Context, Error, Result};
@@ -18,19 +18,29 @@ use crate::env::PythonVersion;
 use crate::store::{Bucket, Store};
 use crate::tree::File;
 
-const LIBRARIES: [&str; 7] = ["zlib", "bzip2", "xz", "sqlite", "webp", "pillow", "mbedtls"];
-const ZIG_FOLDERS: [&str; 5] =
-    ["include/", "libc/musl/", "libc/wasi/emmalloc/", "libc/include/generic-musl/", "libc/include/riscv32-linux-musl/"];
+const C_HEADERS: [&str; 3] = ["include/", "libc/include/generic-musl/", "libc/include/riscv64-linux-musl/"];
 /// What starting the compiler costs, in bytes of source, for the progress bar.
 const START_COST: u64 = 4000;
 
-pub fn build(store: &Store, python: PythonVersion) -> Result<Vec<u8>> {
-    // The runtimes share most objects, so building both at once would only do that work twice.
+/// What a recipe is built with, besides its pinned sources.
+#[derive(Default)]
+pub struct Given {
+    pub files: FileMap,
+    /// Those of the recipes that it needs, by file name.
+    pub libraries: FileMap,
+}
+
+/// The interpreter or the libraries that the recipe makes, by their paths.
+pub fn build(store: &Store, python: PythonVersion, recipe: &Recipe, given: Given, label: &str) -> Result<FileMap> {
+    // The runtimes share most objects, so building two at once would only do that work twice.
     let _lock = store.lock(Bucket::Runtimes, "objects")?;
-    let sources = Sources::gather(store, python)?;
-    let recipe = Recipe::load()?;
+    let libraries = Vec::from_iter(given.libraries.keys().map(ToString::to_string));
+    let sources = Sources::gather(store, python, recipe, given.files.into_iter().chain(given.libraries).collect())?;
     let paths = sources.files.keys().filter_map(|path| path.to_str().ok()).collect();
-    let objects: Vec<_> = recipe.compilations(python, &paths)?.into_iter().map(|each| sources.object(each)).collect();
+    let products = recipe.products(python, &paths)?.into_iter().map(|(path, Product { link_flags, compilations })| {
+        (path, link_flags, Vec::from_iter(compilations.into_iter().map(|each| sources.object(each))))
+    });
+    let products = Vec::from_iter(products);
 
     // The lock is ours, so anything here was left by a build that was interrupted.
     let folder = store.path(Bucket::Runtimes, "scratch");
@@ -38,11 +48,15 @@ pub fn build(store: &Store, python: PythonVersion) -> Result<Vec<u8>> {
         fs_err::remove_dir_all(&folder)?;
     }
     sources.write_to(&folder)?;
-    let workshop = Workshop { store, folder: &folder };
-    workshop.compile_all(&objects, &format!("Building Python {python}"))?;
-    let wasm = workshop.link(&recipe, &objects)?;
+    let (workshop, mut built) = (Workshop { store, folder: &folder }, FileMap::new());
+    workshop.compile_all(products.iter().flat_map(|(_, _, objects)| objects), label)?;
+    for (path, flags, objects) in &products {
+        let wasm =
+            workshop.link(&[&flags[..], &libraries].concat(), objects).context(format_args!("linking {path}"))?;
+        built.insert((*path).into(), File::executable(wasm));
+    }
     fs_err::remove_dir_all(&folder)?;
-    Ok(wasm)
+    Ok(built)
 }
 
 struct Sources {
@@ -60,12 +74,12 @@ struct Object {
 }
 
 impl Sources {
-    fn gather(store: &Store, python: PythonVersion) -> Result<Self> {
+    fn gather(store: &Store, python: PythonVersion, recipe: &Recipe, mut files: FileMap) -> Result<Self> {
         let zig = Pin::named("zig")?;
         let is_compiler = |path: &str| matches!(path, "zig" | "zig.exe");
-        let is_wanted = |path: &str| ZIG_FOLDERS.iter().any(|folder| path.starts_with(folder));
+        let folders = Vec::from_iter(recipe.zig.iter().map(String::as_str).chain(C_HEADERS));
+        let is_wanted = |path: &str| folders.iter().any(|folder| path.starts_with(folder));
         let mut compiler = None;
-        let mut files = FileMap::new();
         for (path, file) in
             zig.files(store, "", |path| is_compiler(path) || path.strip_prefix("lib/").is_some_and(is_wanted))?
         {
@@ -77,25 +91,29 @@ impl Sources {
         let compiler = compiler.ok_or_else(|| Error::harness("the ziglang wheel holds no compiler"))?;
 
         let mut pins = vec![("python", Pin::of_python(python)?)];
-        for name in LIBRARIES {
+        for name in &recipe.sources {
             pins.push((name, Pin::named(name)?));
         }
-        let is_c = |path: &str| [".c", ".h", ".inc", ".macros"].iter().any(|end| path.ends_with(end));
+        let is_c = |path: &str| [".c", ".cpp", ".h", ".hpp", ".inc", ".macros"].iter().any(|end| path.ends_with(end));
         for (name, pin) in &pins {
             let found = pin.files(store, "", is_c)?.into_iter();
             files.extend(found.map(|(path, file)| (format!("{name}/{path}").into(), file)));
         }
         files.extend(embedded::files("wasm/").into_iter().map(|(path, content)| (path.into(), File::regular(content))));
-        for name in ["libc", "python", &format!("python-{python}")] {
-            edits::apply(&format!("wasm/edits/{name}.txt"), &mut files)?;
-        }
+        let edited = |path: &str| {
+            pins.iter().any(|(name, _)| *name == outer_folder(path)) || files.contains_key(path.as_bytes())
+        };
+        edits::apply(
+            edits::read("wasm/edits/", python)?.into_iter().filter(|edit| edited(edit.path)).collect(),
+            &mut files,
+        )?;
 
         // A pin stands for the few C files that others include, which we never edit.
         let mut includable = BTreeMap::<String, blake3::Hasher>::new();
         for (name, pin) in pins.iter().chain([&("zig", zig)]) {
             includable.entry(name.to_string()).or_default().update(pin.identity().as_bytes());
         }
-        for (path, file) in files.iter().filter(|(path, _)| path.ends_with(b".h")) {
+        for (path, file) in files.iter().filter(|(path, _)| path.ends_with(b".h") && !path.starts_with(b"zig/")) {
             let hasher = includable.entry(outer_folder(&path.to_str_lossy()).to_owned()).or_default();
             hasher.update(path).update(&file.id().0);
         }
@@ -145,9 +163,9 @@ struct Workshop<'a> {
 }
 
 impl Workshop<'_> {
-    fn compile_all(&self, objects: &[Object], label: &str) -> Result<()> {
+    fn compile_all<'a>(&self, objects: impl Iterator<Item = &'a Object>, label: &str) -> Result<()> {
         let is_missing = |object: &&Object| !self.store.has(Bucket::Runtimes, &object.name);
-        let mut queue: Vec<_> = objects.iter().filter(is_missing).collect();
+        let mut queue: Vec<_> = objects.filter(is_missing).collect();
         queue.sort_by_key(|object| Reverse(object.cost));
         let total = queue.iter().map(|object| object.cost).sum();
         let (next, done, failed) = (AtomicUsize::new(0), AtomicU64::new(0), AtomicBool::new(false));
@@ -169,18 +187,18 @@ impl Workshop<'_> {
 
     fn compile(&self, object: &Object) -> Result<()> {
         let Compilation { path, flags } = &object.compilation;
-        let output = format!("{path}.o");
+        let output = object.name.replace('/', "-");
         let arguments = flags.iter().map(String::as_str).chain(["-c", path, "-o", &output]);
         self.run("clang", arguments).context(format_args!("compiling {path}"))?;
         self.store.write(Bucket::Runtimes, &object.name, &fs_err::read(self.folder.join(output))?).map(drop)
     }
 
-    fn link(&self, recipe: &Recipe, objects: &[Object]) -> Result<Vec<u8>> {
+    fn link(&self, flags: &[String], objects: &[Object]) -> Result<Vec<u8>> {
         let list: Vec<_> = objects.iter().map(|object| format!("../{}", object.name)).collect();
         fs_err::write(self.folder.join("objects.txt"), list.join("\n"))?;
-        let arguments = recipe.link_flags().chain(["@objects.txt", "-o", "python.wasm"]);
-        self.run("wasm-ld", arguments).context("linking python.wasm")?;
-        Ok(fs_err::read(self.folder.join("python.wasm"))?)
+        let arguments = flags.iter().map(String::as_str).chain(["@objects.txt", "-o", "linked.wasm"]);
+        self.run("wasm-ld", arguments)?;
+        Ok(fs_err::read(self.folder.join("linked.wasm"))?)
     }
 
     fn run<'a>(&self, tool: &str, arguments: impl Iterator<Item = &'a str>) -> Result<()> {

@@ -1,36 +1,56 @@
 //! Our changes to other people's source, as replacements that must each match exactly once.
 //!
-//! `@@ PATH` picks a file. A run of `-` lines is the text to find and the `+` lines after it replace it.
-//! Any other line is a comment, and ends the replacement before it.
+//! `@@ PATH` picks a file, and any minor versions after the path say which Pythons the edits are for. A run of `-`
+//! lines is the text to find and the `+` lines after it replace it. Any other line is a comment, and ends the
+//! replacement before it.
 
 use bstr::ByteSlice;
 
 use super::embedded;
 use super::sources::FileMap;
 use crate::base::{Context, Error, Result};
+use crate::env::PythonVersion;
 
-/// Applies the edits in this file of `runtimes/`.
-pub fn apply(name: &str, files: &mut FileMap) -> Result<()> {
-    apply_text(embedded::text(name)?, files).context(format_args!("applying runtimes/{name}"))
+pub struct Edit<'a> {
+    /// Where it is written.
+    place: String,
+    pub path: &'a str,
+    old: String,
+    new: String,
 }
 
-fn apply_text(edits: &str, files: &mut FileMap) -> Result<()> {
-    let (mut path, mut old, mut new) = ("", Vec::new(), Vec::new());
-    for (index, line) in edits.lines().chain([""]).enumerate() {
+/// The edits for this Python in all files of a folder of `runtimes/`.
+pub fn read(folder: &str, python: PythonVersion) -> Result<Vec<Edit<'static>>> {
+    let mut edits = Vec::new();
+    for name in embedded::files(folder).into_keys().map(|name| format!("{folder}{name}")) {
+        edits.extend(parse(&format!("runtimes/{name}"), embedded::text(&name)?, python));
+    }
+    Ok(edits)
+}
+
+fn parse<'a>(name: &str, text: &'a str, python: PythonVersion) -> Vec<Edit<'a>> {
+    let (mut header, mut old, mut new, mut edits) = ("", Vec::new(), Vec::new(), Vec::new());
+    for (index, line) in text.lines().chain([""]).enumerate() {
         if let Some(text) = line.strip_prefix('-') {
             old.push(text);
         } else if let Some(text) = line.strip_prefix('+') {
             new.push(text);
         } else {
-            if !(old.is_empty() && new.is_empty()) {
-                let first_line = index + 1 - old.len() - new.len();
-                replace(files, path, &old.join("\n"), &new.join("\n")).context(format_args!("line {first_line}"))?;
-                (old, new) = Default::default();
+            let (path, minors) = header.split_once(' ').unwrap_or((header, ""));
+            let applies = minors.is_empty() || minors.split(' ').any(|minor| minor.parse() == Ok(python.0));
+            if applies && !(old.is_empty() && new.is_empty()) {
+                let place = format!("{name}:{}", index + 1 - old.len() - new.len());
+                edits.push(Edit { place, path, old: old.join("\n"), new: new.join("\n") });
             }
-            path = line.strip_prefix("@@ ").unwrap_or(path);
+            (old, new) = Default::default();
+            header = line.strip_prefix("@@ ").unwrap_or(header);
         }
     }
-    Ok(())
+    edits
+}
+
+pub fn apply(edits: Vec<Edit<'_>>, files: &mut FileMap) -> Result<()> {
+    edits.iter().try_for_each(|edit| replace(files, edit.path, &edit.old, &edit.new).context(&edit.place))
 }
 
 fn replace(files: &mut FileMap, path: &str, old: &str, new: &str) -> Result<()> {
@@ -49,7 +69,7 @@ mod tests {
 
     fn edit(edits: &str) -> Result<String> {
         let mut files = FileMap::from([("a.c".into(), File::regular("one\ntwo\nthree two\n"))]);
-        apply_text(edits, &mut files)?;
+        apply(parse("e", edits, PythonVersion(9)), &mut files)?;
         Ok(files.values().map(|file| file.content.to_str_lossy()).collect())
     }
 
@@ -60,10 +80,15 @@ mod tests {
     }
 
     #[test]
+    fn an_edit_may_be_for_some_pythons_only() {
+        assert_eq!(edit("@@ a.c 11 13\n-one\n+11\n@@ a.c 9 11\n-one\n+9").unwrap(), "9\ntwo\nthree two\n");
+    }
+
+    #[test]
     fn text_that_is_not_there_exactly_once_is_an_error() {
         let message = |edits| edit(edits).unwrap_err().to_string();
-        assert_eq!(message("@@ a.c\n-two\n+2\n"), "line 2: a.c holds the text 2 times, not once");
-        assert_eq!(message("@@ a.c\n\n-four\n+4\n"), "line 3: a.c holds the text 0 times, not once");
-        assert_eq!(message("@@ b.c\n-one\n+1\n"), "line 2: there is no file \"b.c\"");
+        assert_eq!(message("@@ a.c\n-two\n+2\n"), "e:2: a.c holds the text 2 times, not once");
+        assert_eq!(message("@@ a.c\n\n-four\n+4\n"), "e:3: a.c holds the text 0 times, not once");
+        assert_eq!(message("@@ b.c\n-one\n+1\n"), "e:2: there is no file \"b.c\"");
     }
 }

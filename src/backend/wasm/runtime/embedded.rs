@@ -43,7 +43,7 @@ mod tests {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("runtimes");
         assert_eq!(files("").into_keys().find(|path| root.join(path).is_symlink()), None);
         assert_eq!(
-            ["root/.DS_Store", "a/__pycache__", "root/bin/sh"].map(|it| is_litter(it.as_ref())),
+            ["root/.DS_Store", "a/__pycache__", "root/usr/bin/sh"].map(|it| is_litter(it.as_ref())),
             [true, true, false]
         );
     }

@@ -3,6 +3,7 @@
 mod compile;
 mod edits;
 mod embedded;
+pub mod packages;
 mod recipe;
 mod root;
 mod sources;
@@ -20,11 +21,11 @@ use crate::store::{Bucket, Store};
 use crate::tree::{Source, archive};
 
 /// Raise this when a change to the builder itself changes what it builds.
-const BUILDER_VERSION: u32 = 2;
+const BUILDER_VERSION: u32 = 3;
 
 /// The Pythons that are built, each with the official versions that it serves.
-pub const RUNTIMES: [(PythonVersion, RangeInclusive<u8>); 2] =
-    [(PythonVersion(9), 5..=9), (PythonVersion(11), 10..=11)];
+pub const RUNTIMES: [(PythonVersion, RangeInclusive<u8>); 3] =
+    [(PythonVersion(9), 5..=9), (PythonVersion(11), 10..=11), (PythonVersion(13), 12..=13)];
 
 pub fn runtime_for(official: PythonVersion) -> Option<PythonVersion> {
     RUNTIMES.into_iter().find_map(|(python, served)| served.contains(&official.0).then_some(python))
@@ -36,15 +37,22 @@ pub struct Built {
     pub root: Source,
 }
 
-/// The runtime of Python 3.9 or 3.11, built now if the cache lacks it.
+/// One of [`RUNTIMES`], built now if the cache lacks it.
 pub fn ensure(store: &Store, python: PythonVersion) -> Result<Built> {
     if runtime_for(python) != Some(python) {
         return Err(Error::harness(format!("there is no wasm runtime of Python {python}")));
     }
     let root =
         store.get_or_make(Bucket::Runtimes, &root_name(python), || archive::encode(&root::files(store, python)?))?;
-    let wasm = store.get_or_make(Bucket::Runtimes, &wasm_name(python), || compile::build(store, python))?;
+    let wasm = store.get_or_make(Bucket::Runtimes, &wasm_name(python), || build_interpreter(store, python))?;
     Ok(Built { wasm, root: Source::Archive(root) })
+}
+
+fn build_interpreter(store: &Store, python: PythonVersion) -> Result<Vec<u8>> {
+    let (recipe, label) = (embedded::toml("wasm/recipe.toml")?, format!("Building Python {python}"));
+    let wasm =
+        compile::build(store, python, &recipe, Default::default(), &label)?.remove(recipe::INTERPRETER.as_bytes());
+    wasm.map(|wasm| wasm.content.into()).ok_or_else(|| Error::harness("the recipe makes no interpreter"))
 }
 
 pub fn is_built(store: &Store, python: PythonVersion) -> bool {
@@ -62,9 +70,19 @@ pub fn identity(python: PythonVersion) -> String {
 #[cfg(test)]
 pub fn test_suite(store: &Store, python: PythonVersion) -> Result<Source> {
     let name = entry_name(python, "tests", |path| path == sources::PINS);
-    let is_test = |path: &str| path.starts_with("test/") || path.starts_with("sqlite3/test/");
+    let is_test = |path: &str| {
+        path.starts_with("test/") || ["sqlite3/test/", "ctypes/test/"].iter().any(|it| path.starts_with(it))
+    };
     let files = || sources::Pin::of_python(python)?.files(store, "Lib/", is_test);
     store.get_or_make(Bucket::Runtimes, &name, || archive::encode(&files()?)).map(Source::Archive)
+}
+
+/// Builds a recipe of a test's own.
+#[cfg(test)]
+pub fn test_package(store: &Store, python: PythonVersion, recipe: &str, files: &[(&str, &'static str)]) -> Vec<Source> {
+    let name = format!("test-{}", &blake3::hash(format!("{recipe}{files:?}").as_bytes()).to_hex()[..16]);
+    let files = files.iter().map(|(path, text)| ((*path).into(), crate::tree::File::regular(*text))).collect();
+    packages::ensure_from(store, python, &name, &toml::from_str(recipe).unwrap(), files).unwrap()
 }
 
 fn wasm_name(python: PythonVersion) -> String {

@@ -1,4 +1,4 @@
-//! Turns `recipe.toml` into compiler command lines.
+//! Turns a recipe and `toolchain.toml` into compiler command lines.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,18 +11,50 @@ use crate::env::PythonVersion;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Recipe {
+struct Toolchain {
     flags: String,
     system: String,
     link: String,
+    interpreter: Flags,
+    library: Flags,
     sets: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Flags {
+    flags: String,
+    link: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    /// Names in `sources.toml`. Python's own source is always there.
+    pub sources: Vec<String>,
+    /// Folders of zig's library, besides the C headers.
+    pub zig: Vec<String>,
+    /// The recipes whose libraries this one's are linked with.
+    pub needs: Vec<String>,
+    pub copy: Vec<PythonFiles>,
     unit: Vec<Unit>,
+}
+
+/// The Python files below `folder` of the source `from`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PythonFiles {
+    pub from: String,
+    pub folder: String,
+    pub to: String,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Unit {
-    only: Option<PythonVersion>,
+    /// The path of the library that it is part of, or none for the interpreter.
+    library: Option<String>,
+    only: Option<Vec<PythonVersion>>,
     folder: String,
     #[serde(default)]
     sets: Vec<String>,
@@ -31,40 +63,44 @@ struct Unit {
     files: String,
     #[serde(default)]
     except: String,
+    ending: Option<String>,
 }
 
-/// One C file and how to compile it.
+/// One source file and how to compile it.
 pub struct Compilation {
     pub path: String,
     pub flags: Vec<String>,
 }
 
+/// The interpreter or a library, with its compilations in the order of linking.
+pub struct Product {
+    pub link_flags: Vec<String>,
+    pub compilations: Vec<Compilation>,
+}
+
+pub const INTERPRETER: &str = "python.wasm";
+
 impl Recipe {
-    pub fn load() -> Result<Self> {
-        embedded::toml("wasm/recipe.toml")
-    }
-
-    pub fn link_flags(&self) -> impl Iterator<Item = &str> {
-        self.link.split_whitespace()
-    }
-
-    /// What to compile among `paths`, in the order of linking.
-    pub fn compilations(&self, python: PythonVersion, paths: &BTreeSet<&str>) -> Result<Vec<Compilation>> {
-        let mut compilations = Vec::new();
-        for unit in self.unit.iter().filter(|unit| unit.only.is_none_or(|only| only == python)) {
-            let flags = self.flags_of(unit, python)?;
-            compilations.extend(unit.select(paths)?.into_iter().map(|path| Compilation { path, flags: flags.clone() }));
+    /// What to make of `paths`, by the path of each result.
+    pub fn products(&self, python: PythonVersion, paths: &BTreeSet<&str>) -> Result<BTreeMap<&str, Product>> {
+        let (toolchain, mut products) = (embedded::toml::<Toolchain>("wasm/toolchain.toml")?, BTreeMap::new());
+        let words = |parts: &[&String]| {
+            let words = parts.iter().flat_map(|part| part.split_whitespace());
+            Vec::from_iter(words.map(|word| word.replace("{minor}", &python.0.to_string())))
+        };
+        for unit in self.unit.iter().filter(|unit| unit.only.as_ref().is_none_or(|only| only.contains(&python))) {
+            let of_kind = if unit.library.is_some() { &toolchain.library } else { &toolchain.interpreter };
+            let mut parts = vec![&toolchain.flags, &of_kind.flags];
+            for set in &unit.sets {
+                parts.push(toolchain.sets.get(set).ok_or_else(|| Error::harness(format!("there is no set {set}")))?);
+            }
+            let flags = words(&[&parts[..], &[&unit.flags, &toolchain.system]].concat());
+            let empty = || Product { link_flags: words(&[&toolchain.link, &of_kind.link]), compilations: Vec::new() };
+            let product = products.entry(unit.library.as_deref().unwrap_or(INTERPRETER)).or_insert_with(empty);
+            let selected = unit.select(paths)?.into_iter();
+            product.compilations.extend(selected.map(|path| Compilation { path, flags: flags.clone() }));
         }
-        Ok(compilations)
-    }
-
-    fn flags_of(&self, unit: &Unit, python: PythonVersion) -> Result<Vec<String>> {
-        let mut parts = vec![&self.flags];
-        for set in &unit.sets {
-            parts.push(self.sets.get(set).ok_or_else(|| Error::harness(format!("the recipe has no set {set}")))?);
-        }
-        let flags = parts.into_iter().chain([&unit.flags, &self.system]).flat_map(|part| part.split_whitespace());
-        Ok(flags.map(|flag| flag.replace("{version}", &python.to_string())).collect())
+        Ok(products)
     }
 }
 
@@ -74,7 +110,7 @@ impl Unit {
         for pattern in self.files.split_whitespace() {
             let matches = self.matching(pattern, paths)?;
             if matches.is_empty() {
-                return Err(Error::harness(format!("the recipe's {}/{pattern}.c matches no file", self.folder)));
+                return Err(Error::harness(format!("the recipe's {} matches no file", self.path(pattern))));
             }
             selected.extend(matches);
         }
@@ -86,8 +122,12 @@ impl Unit {
         Ok(selected)
     }
 
+    fn path(&self, name: &str) -> String {
+        format!("{}/{name}{}", self.folder, self.ending.as_deref().unwrap_or(".c"))
+    }
+
     fn matching(&self, pattern: &str, paths: &BTreeSet<&str>) -> Result<Vec<String>> {
-        let pattern = format!("{}/{pattern}.c", self.folder);
+        let pattern = self.path(pattern);
         if !pattern.contains('*') {
             return Ok(paths.contains(pattern.as_str()).then_some(pattern).into_iter().collect());
         }

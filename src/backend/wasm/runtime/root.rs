@@ -1,5 +1,6 @@
-//! The files that a guest finds at `/`: the standard library, time zones, Pillow's Python half and our own.
+//! The files that a guest finds at `/`: the standard library, time zones and our own.
 
+use super::packages::LIBRARY_FOLDER;
 use super::sources::{FileMap, Pin};
 use super::{edits, embedded};
 use crate::backend::PREFIX;
@@ -12,8 +13,10 @@ use crate::tree::{File, Kind};
 const INTERPRETER: &[u8] = b"\0asm";
 
 /// The shell acts as these under their names. They are not links in `runtimes/`, which Git for Windows would make text.
-const UTILITIES: &str =
-    "bin/cat bin/echo bin/false bin/ls bin/mkdir bin/pwd bin/rm bin/sleep bin/touch bin/true usr/bin/env";
+const PROGRAMS: &str = "root/opt/swegrade/shell/programs.txt";
+/// What Python 3.13 dropped (PEP 594) and 3.12 still has, as far as it is written in Python. It comes from 3.11's source.
+const DROPPED_MODULES: &str =
+    "aifc cgi cgitb chunk imghdr lib2to3 mailcap nntplib pipes sndhdr sunau telnetlib uu xdrlib";
 
 pub fn files(store: &Store, python: PythonVersion) -> Result<FileMap> {
     let (source, prefix) = (Pin::of_python(python)?, PREFIX.trim_start_matches('/'));
@@ -22,21 +25,35 @@ pub fn files(store: &Store, python: PythonVersion) -> Result<FileMap> {
     if python >= PythonVersion(11) {
         mount(&mut root, "opt/swegrade/", source.files(store, "Modules/", |path| path == "getpath.py")?);
     }
-    let pillow = Pin::named("pillow")?.files(store, "src/PIL/", |path| path.ends_with(".py"))?;
-    mount(&mut root, "opt/swegrade/packages/PIL/", pillow);
+    if python == PythonVersion(13) {
+        let is_dropped = |path: &str| {
+            !path.contains("/tests/")
+                && DROPPED_MODULES.split(' ').any(|name| path.split(['/', '.']).next() == Some(name))
+        };
+        mount(&mut root, "opt/swegrade/dropped/", Pin::of_python(PythonVersion(11))?.files(store, "Lib/", is_dropped)?);
+    }
     let zones = Pin::named("tzdata")?.files(store, "zoneinfo/", |path| !path.ends_with(".py"))?;
     mount(&mut root, "usr/share/zoneinfo/", zones);
     mount(&mut root, "", ours("root/"));
 
-    let shell = File::executable(embedded::text("root/bin/sh")?);
-    root.extend(UTILITIES.split(' ').map(|path| (path.into(), shell.clone())));
+    let shell = File::executable(embedded::text("root/usr/bin/sh")?);
+    let programs = embedded::text(PROGRAMS)?.lines().filter_map(|line| line.split_once(": "));
+    let programs = programs.flat_map(|(_, names)| names.split(' '));
+    root.extend(programs.map(|name| (format!("usr/bin/{name}").into(), shell.clone())));
     root.insert(format!("{prefix}/bin/python").into(), File::executable(INTERPRETER));
+    let libraries = format!("{PREFIX}/lib/python{python}/site-packages/{LIBRARY_FOLDER}");
     let links = [
+        ("bin".to_owned(), "usr/bin"),
+        ("sbin".to_owned(), "usr/bin"),
+        ("dev/fd".to_owned(), "/proc/self/fd"),
+        ("usr/local/lib".to_owned(), &libraries),
         (format!("{prefix}/bin/python3"), "python"),
         (format!("{prefix}/bin/python{python}"), "python"),
         ("etc/localtime".to_owned(), "/usr/share/zoneinfo/Etc/UTC"),
     ];
-    root.extend(links.map(|(path, target)| (path.into(), File { kind: Kind::Symlink, content: target.into() })));
+    root.extend(
+        links.map(|(path, target)| (path.into(), File { kind: Kind::Symlink, content: target.to_owned().into() })),
+    );
     Ok(root)
 }
 
@@ -46,8 +63,7 @@ fn standard_library(store: &Store, source: &Pin, python: PythonVersion) -> Resul
         !path.split('/').any(|part| unwanted.contains(&part))
     };
     let mut library = source.files(store, "Lib/", is_wanted)?;
-    edits::apply("edits/library.txt", &mut library)?;
-    edits::apply(&format!("edits/library-{python}.txt"), &mut library)?;
+    edits::apply(edits::read("edits/", python)?, &mut library)?;
     library.extend(ours("stdlib/"));
     Ok(library)
 }

@@ -5,9 +5,9 @@ use crate::dev::shared_store;
 use crate::tree::Tree;
 
 #[test]
-fn both_runtimes_build() {
+fn the_runtimes_build() {
     let store = shared_store();
-    for python in [9, 11].map(PythonVersion) {
+    for python in RUNTIMES.map(|(python, _)| python) {
         let runtime = ensure(&store, python).unwrap();
         assert!(is_built(&store, python));
         assert!(fs_err::read(runtime.wasm).unwrap().starts_with(b"\0asm"));

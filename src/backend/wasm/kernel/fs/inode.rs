@@ -42,7 +42,7 @@ pub enum Node {
     File(Content),
     Symlink(Content),
     Device(Object),
-    /// `/dev/stdout` and its like: opens the caller's own descriptor again.
+    /// `/dev/stdout`, `/proc/self/fd/3` and their like: leads to what the caller has open.
     Descriptor(u32),
     Fifo,
     Socket,

@@ -8,9 +8,11 @@ mod mount;
 mod names;
 mod observe;
 mod open;
+mod proc;
 mod resolve;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use inode::{Inode, Node};
@@ -36,12 +38,24 @@ pub struct FileSystem {
     most_written: u64,
     last_number: u64,
     asked: RefCell<observe::Asked>,
+    /// `/proc/self/fd`, and each entry that it has ever had.
+    descriptors_folder: Option<Ino>,
+    descriptor_nodes: BTreeMap<u32, Ino>,
 }
 
 impl FileSystem {
     pub fn new(most_written: u64) -> Self {
-        let (inodes, asked) = (Vec::new(), RefCell::default());
-        let mut fs = Self { inodes, now: START, written: 0, most_written, last_number: 1, asked };
+        let (inodes, asked, descriptors_folder, descriptor_nodes) = Default::default();
+        let mut fs = Self {
+            inodes,
+            now: START,
+            written: 0,
+            most_written,
+            last_number: 1,
+            asked,
+            descriptors_folder,
+            descriptor_nodes,
+        };
         let root = fs.add(Node::dir(ROOT), 0o755);
         fs[root].links = 1;
         fs

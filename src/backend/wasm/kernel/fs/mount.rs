@@ -109,7 +109,7 @@ impl FileSystem {
         existing.unwrap_or_else(|| self.give(dir, name, (Node::dir(dir), 0o755), access))
     }
 
-    fn give(&mut self, dir: Ino, name: &[u8], (node, mode): (Node, u32), access: Access) -> Ino {
+    pub(super) fn give(&mut self, dir: Ino, name: &[u8], (node, mode): (Node, u32), access: Access) -> Ino {
         let ino = Ino(self.inodes.len());
         let (read_only, origin) = (access == Access::ReadOnly, self[dir].origin.map(|origin| origin.child(name)));
         self.inodes.push(Inode { links: 1, read_only, origin, ..Inode::new(node, mode, GIVEN_AT) });

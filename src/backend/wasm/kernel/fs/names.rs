@@ -147,8 +147,11 @@ impl Kernel {
 
     pub fn sys_readlinkat(&mut self, dir_fd: u32, path: GuestAddress, buffer: GuestAddress, size: u32) -> Sys {
         let ino = self.node_at(dir_fd, path, AT_SYMLINK_NOFOLLOW)?;
-        let Node::Symlink(_) = self.fs[ino].node else { return Err(EINVAL) };
-        let target = self.fs.whole(ino)?;
+        let target = match self.fs[ino].node {
+            Node::Symlink(_) => self.fs.whole(ino)?,
+            Node::Descriptor(fd) => self.descriptor_target(fd)?.into(),
+            _ => return Err(EINVAL),
+        };
         let length = target.len().min(size as usize);
         self.store(buffer, &target[..length]).and(Ok(length as u32))
     }

@@ -23,7 +23,7 @@ impl Kernel {
             Some(_) if exclusive => return Err(EEXIST),
             None if has(O_CREAT) && slot.wants_dir => return Err(EISDIR),
             None if has(O_CREAT) => self.fs.create(&slot, Node::empty_file(), mode)?,
-            _ => self.fs.occupant(&slot)?,
+            _ => self.behind_descriptor(self.fs.occupant(&slot)?),
         };
         let (inode, writes) = (&self.fs[ino], flags & O_ACCMODE != O_RDONLY);
         let object = match inode.node {
@@ -40,13 +40,19 @@ impl Kernel {
             Node::Symlink(_) => return Err(ELOOP),
             Node::Socket => return Err(ENXIO),
         };
-        self.open_descriptor(object, flags)
+        let fd = self.open_descriptor(object, flags)?;
+        let file = self.file_of(fd)?;
+        self.files[file].opened_as = Some((slot.dir, slot.name));
+        Ok(fd)
     }
 
     /// Entries come in byte order of their names.
     pub fn sys_getdents(&mut self, fd: u32, buffer: GuestAddress, size: u32) -> Sys {
         let id = self.file_of(fd)?;
         let ino = self.files[id].node().ok_or(ENOTDIR)?;
+        if self.fs.descriptors_folder == Some(ino) && self.files[id].offset == 0 {
+            self.show_descriptors(ino)?;
+        }
         let dir = self.fs.listed_dir(ino)?;
         let file = &mut self.files[id];
         if file.offset == 0 {

@@ -105,7 +105,7 @@ impl FileSystem {
         if self[ino].read_only || self.was_given_at(ino, &path) { Ok((ino, path)) } else { Err(ENOENT) }
     }
 
-    fn path_of(&mut self, mut dir: Ino) -> Sys<Vec<u8>> {
+    pub(super) fn path_of(&mut self, mut dir: Ino) -> Sys<Vec<u8>> {
         let mut path = Vec::new();
         while dir != ROOT {
             let parent = self.dir(dir)?.parent;
@@ -128,7 +128,24 @@ impl Kernel {
 
     pub fn slot_at(&mut self, dir_fd: u32, path: GuestAddress, follow: Follow) -> Sys<Slot> {
         let path = self.load_path(path)?;
-        self.fs.locate(self.start_of(dir_fd, &path)?, &path, follow)
+        let start = self.start_of(dir_fd, &path)?;
+        self.show_process(&path)?;
+        let slot = self.fs.locate(start, &path, follow);
+        if !slot.as_ref().is_ok_and(|slot| slot.ino.is_some()) {
+            self.note_missing_from(start, &path);
+        }
+        slot
+    }
+
+    /// A relative path is seldom an official one, and making it absolute takes time.
+    fn note_missing_from(&mut self, start: Ino, path: &[u8]) {
+        if path.starts_with(b"/") {
+            self.note_missing(path);
+        } else if path.starts_with(b".git")
+            && let Ok(folder) = self.fs.path_of(start)
+        {
+            self.note_missing(&[&folder[..], path].join(&b'/'));
+        }
     }
 
     /// The inode that a call of the `*at` family names, under its `AT_` flags.
@@ -139,7 +156,9 @@ impl Kernel {
             return Ok(start);
         }
         let follow = if flags & AT_SYMLINK_NOFOLLOW != 0 { Follow::No } else { Follow::Yes };
-        self.fs.resolve(start, &path, follow).inspect_err(|_| self.note_missing_program(&path))
+        self.show_process(&path)?;
+        let ino = self.fs.resolve(start, &path, follow).inspect_err(|_| self.note_missing_from(start, &path))?;
+        Ok(if follow == Follow::Yes { self.behind_descriptor(ino) } else { ino })
     }
 
     pub fn path_node(&mut self, path: GuestAddress) -> Sys<Ino> {

@@ -88,6 +88,6 @@ impl Kernel {
         }
         let bytes = address.map_or(Vec::new(), |address| address.encode(family));
         self.store(buffer, &bytes[..bytes.len().min(self.load_u32(length)? as usize)])?;
-        self.store_words(length, &[bytes.len() as u32])
+        self.store_ints(length, &[bytes.len() as u32])
     }
 }

@@ -91,6 +91,6 @@ impl Kernel {
         let mut value = self.sockets[id].option(level, name);
         value.truncate(self.load_u32(length)? as usize);
         self.store(buffer, &value)?;
-        self.store_words(length, &[value.len() as u32])
+        self.store_ints(length, &[value.len() as u32])
     }
 }

@@ -111,7 +111,8 @@ impl Kernel {
             result_flags |= MSG_TRUNC;
         }
         self.store_address(sender.as_ref(), family, name.address, name_length)?;
-        self.update_msghdr(header, control_length, result_flags).and(Ok(copied))
+        self.update_msghdr(header, control_length.next_multiple_of(WORD).min(control.length), result_flags)
+            .and(Ok(copied))
     }
 
     pub fn sys_sendto(&mut self, fd: u32, buffers: &[Buffer], flags: u32, address: GuestAddress, length: u32) -> Sys {

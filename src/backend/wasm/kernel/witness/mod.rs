@@ -21,6 +21,7 @@ const SWALLOWED: u32 = 5;
 const JUMPED: u32 = 6;
 const REPLACING: u32 = 7;
 const EQUATED: u32 = 8;
+const FOREIGN: u32 = 9;
 
 const LONGEST_NAME: u32 = 16 << 10;
 const LONGEST_SOURCE: u32 = 64 << 20;
@@ -33,6 +34,13 @@ impl Kernel {
 
     pub fn take_report(&mut self) -> Option<Report> {
         self.witness.take().map(Witness::into_report)
+    }
+
+    /// A library that is not installed has been loaded, and can do to the interpreter whatever it likes.
+    pub(super) fn witness_foreign_code(&mut self) {
+        if let Some(witness) = &mut self.witness {
+            witness.suspect(Stamp(0), 0, Act::Foreign);
+        }
     }
 
     /// Gives 0, which the interpreter takes for no stamp and no objection, unless there is something to say.
@@ -53,6 +61,7 @@ impl Kernel {
             REPLACING if ["__init_subclass__", "__class_getitem__", "__new__"].contains(&name(0)?.as_str()) => {}
             REPLACING => return Ok(witness.suspect(Stamp(a), b, Act::Replaces(name(0)?)).into()),
             EQUATED => return Ok(witness.suspect(Stamp(a), b, Act::Equates).into()),
+            FOREIGN => _ = witness.suspect(Stamp(a), b, Act::Foreign),
             PARSED => witness.parse(self.load_source(texts, 0)?, self.load_u64(GuestAddress(a))?),
             ENTERED => {
                 let case = TestCase { module: name(1)?, class: name(2)?, method: name(3)? };

@@ -1,0 +1,69 @@
+//! Compiles the shared libraries that guests load, and caches them by content.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+
+use clru::CLruCache;
+use serde::{Deserialize, Serialize};
+use wasmtime::{Engine, Module};
+
+use super::adapt::{Kind, adapt};
+use super::interface::Interface;
+use super::kernel::{Library, LibrarySource};
+use crate::base::{Context, Error, Result, locked};
+use crate::store::{Bucket, Store};
+
+const MOST_KEPT: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+
+pub struct Libraries {
+    store: Store,
+    engine: Engine,
+    /// Names all that the machine code depends on, besides the library.
+    settings: String,
+    kept: Mutex<CLruCache<blake3::Hash, Arc<Library>>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Compiled {
+    interface: Interface,
+    image: bytes::Bytes,
+    code: bytes::Bytes,
+}
+
+impl Libraries {
+    pub fn new(store: Store, engine: Engine, settings: String) -> Self {
+        Self { store, engine, settings, kept: Mutex::new(CLruCache::new(MOST_KEPT)) }
+    }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Compiled> {
+        let adapted = adapt(wasm, Kind::Library)?;
+        let code = self.engine.precompile_module(&adapted.wasm).map_err(|error| Error::harness(error.to_string()))?;
+        Ok(Compiled { interface: adapted.interface, image: adapted.image.into(), code: code.into() })
+    }
+}
+
+impl LibrarySource for Libraries {
+    fn library(&self, wasm: &[u8], is_installed: bool) -> Result<Result<Arc<Library>, String>> {
+        let hash = blake3::hash(wasm);
+        if let Some(library) = locked(&self.kept).get(&hash) {
+            return Ok(Ok(library.clone()));
+        }
+        let name = format!("{}-{}.library", &hash.to_hex()[..32], self.settings);
+        let stored = self.store.read(Bucket::Compiled, &name).and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        let is_new = stored.is_none();
+        let compiled = match stored.map_or_else(|| self.compile(wasm), Ok) {
+            Ok(compiled) => compiled,
+            Err(refusal) => return Ok(Err(refusal.to_string())),
+        };
+        if is_new && is_installed {
+            // The grader warns of a cache that cannot be written, when it comes to keep the run.
+            _ = self.store.write(Bucket::Compiled, &name, &postcard::to_stdvec(&compiled).context(&name)?);
+        }
+        // SAFETY: this is wasmtime's own output, and the store has checked its seal.
+        let code =
+            unsafe { Module::deserialize(&self.engine, &compiled.code) }.context(format_args!("loading {name}"))?;
+        let library = Arc::new(Library { interface: compiled.interface, image: compiled.image, code });
+        locked(&self.kept).put(hash, library.clone());
+        Ok(Ok(library))
+    }
+}

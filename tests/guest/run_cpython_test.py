@@ -5,6 +5,7 @@ its work and its time, so that one which hangs or crashes costs only itself.
 """
 
 import collections
+import ctypes
 import os
 import re
 import signal
@@ -25,7 +26,8 @@ OUTCOMES = {0: "passed", 70: "skipped", 71: "failed"}
 os.chdir(tempfile.mkdtemp())
 support.use_resources = []
 support.verbose = 0
-sqlite3.__path__.append(sysconfig.get_path("purelib") + "/sqlite3")
+for package in (ctypes, sqlite3):
+    package.__path__.append(f"{sysconfig.get_path('purelib')}/{package.__name__}")
 counts = collections.Counter()
 
 

@@ -11,9 +11,10 @@ import random
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
-from interpreters import HERE, OFFICIAL, RUNTIME, SWEGRADE, run_real, sample_record, survey_real
+from interpreters import HERE, INTERPRETERS, OFFICIAL, RUNTIME, SWEGRADE, run_real, sample_record, survey_real
 from programs import Maker
 from run_programs import MARK
 
@@ -50,19 +51,21 @@ def adding(files: dict[str, str]) -> str:
     )
 
 
-def in_sandbox(minor: int, batches: list[list[str]]) -> list[tuple[Outcomes, list[str]]]:
-    """Each batch is the gold patch of a task, and gives its outcomes and the gaps that it met."""
+def in_sandbox(minor: int, batches: list[list[str]]) -> list[tuple[Outcomes, bool]]:
+    """Each batch is the gold patch of a task, and gives its outcomes and whether it met a gap."""
     record = sample_record(minor)
     record["environment"]["test_command"] = "python -m unittest -v run_programs.Programs"
     record |= {"test_patch": "", "FAIL_TO_PASS": ["test_run (run_programs.Programs)"], "PASS_TO_PASS": []}
     tasks = [{**record, "instance_id": f"t{n}", "patch": adding(files_for(batch))} for n, batch in enumerate(batches)]
     with tempfile.TemporaryDirectory() as folder:
         (dataset := Path(folder, "tasks.jsonl")).write_text("\n".join(map(json.dumps, tasks)))
-        command = [SWEGRADE, "run", str(dataset), "--gold", "--backend", "wasm", "--json", "--out", f"{folder}/out"]
-        lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
-        gaps = {result.get("instance_id"): result.get("gaps", []) for result in map(json.loads, lines)}
+        command = [SWEGRADE, "run", str(dataset), "--gold", "--backend", "wasm", "--out", f"{folder}/out"]
+        finished = subprocess.run(command, capture_output=True, text=True)
+        notes = {path.parent.name: path.read_text() for path in Path(folder).rglob("run_instance.log")}
         logs = {path.parent.name: path.read_text() for path in Path(folder).rglob("test_output.txt")}
-    return [(outcomes_in(logs[f"t{n}"], batch), gaps[f"t{n}"]) for n, batch in enumerate(batches)]
+    if len(logs) < len(batches):
+        sys.exit(finished.stdout + finished.stderr)
+    return [(outcomes_in(logs[f"t{n}"], batch), "Touched a gap" in notes[f"t{n}"]) for n, batch in enumerate(batches)]
 
 
 def chosen(minor: int, count: int, seed: int) -> Outcomes:
@@ -73,7 +76,10 @@ def chosen(minor: int, count: int, seed: int) -> Outcomes:
     before, after = on_real(old, candidates), on_real(new, candidates)
     candidates = [each for each in candidates if each in before and each in after]
     differing = [each for each in candidates if before[each] != after[each]]
-    alike = [[each for each in candidates if before[each] == after[each] and word in before[each][:7]] for word in ("returns", "raises")]
+    alike = [
+        [each for each in candidates if before[each] == after[each] and word in before[each][:7]]
+        for word in ("returns", "raises")
+    ]
     returning = round(count // 2 * RETURNING)
     groups = zip([differing, *alike], [count // 2, returning, count // 2 - returning])
     programs: list[str] = []
@@ -89,16 +95,20 @@ def chosen(minor: int, count: int, seed: int) -> Outcomes:
 
 
 def compare(minor: int, count: int, seed: int) -> bool:
-    real = chosen(minor, count, seed)
+    sources = b"".join(path.read_bytes() for path in (HERE / "programs.py", HERE / "run_programs.py", Path(__file__)))
+    kept = INTERPRETERS / f"programs-{minor}-{count}-{seed}-{zlib.crc32(sources):08x}.json"
+    if not kept.exists():
+        kept.write_text(json.dumps(chosen(minor, count, seed)))
+    real: Outcomes = json.loads(kept.read_text())
     programs = list(real)
     batches = in_sandbox(minor, [programs[0::2], programs[1::2]])
     ours = {each: outcome for outcomes, _ in batches for each, outcome in outcomes.items()}
     wrong = [each for each in programs if ours.get(each) != real[each]]
     # Alone, each shows its own gaps.
     alone = in_sandbox(minor, [[each] for each in wrong]) if wrong else []
-    for each, (_, gaps) in zip(wrong, alone):
-        print(f"{'gap' if gaps else 'WRONG'}: {each!r}\n    real: {real[each]}\n    ours: {ours.get(each)}")
-    unrecorded, agreeing = sum(not gaps for _, gaps in alone), len(programs) - len(wrong)
+    for each, (_, is_gap) in zip(wrong, alone):
+        print(f"{'gap' if is_gap else 'WRONG'}: {each!r}\n    real: {real[each]}\n    ours: {ours.get(each)}")
+    unrecorded, agreeing = sum(not is_gap for _, is_gap in alone), len(programs) - len(wrong)
     returning = sum(outcome.startswith("returns") for outcome in real.values())
     print(
         f"3.{minor}: {agreeing} of {len(programs)} agree ({agreeing / len(programs):.1%}), "

@@ -5,7 +5,6 @@ Usage: python3 tools/stand_in/differences.py [MINOR ...]
 runtimes/wasm/glue/differences.h says what the lines mean.
 """
 
-import functools
 import itertools
 import re
 import sys
@@ -23,6 +22,16 @@ SPECIAL = re.compile(
     r"__([ri]?(add|sub|mul|matmul|truediv|floordiv|mod|pow|and|or|xor)|a?enter|a?exit|reversed|iter|class_getitem"
     r"|getstate|bytes|complex|copy|floor|ceil)__"
 )
+#: Values that tell of the process or of its version, and not of the library.
+OF_THE_PROCESS = re.compile(r"sys\.(?!copyright).*|time\..*|.*\.(executable|environ|inited|version|hexversion)")
+#: What has kept its name but works otherwise since each version, in a way that is not reproduced.
+REWORKED = {
+    7: "enum.EnumMeta",
+    8: "ast.Bytes ast.Ellipsis ast.NameConstant ast.Num ast.Str ast.arguments collections.UserString.encode",
+    9: "ast.AugLoad ast.AugStore ast.ExtSlice ast.Index ast.Param ast.Suite ast.slice "
+    "email.utils.decode_params typing.NamedTupleMeta",
+    11: "enum.Flag enum.IntFlag",
+}
 
 
 class Line(NamedTuple):
@@ -61,12 +70,14 @@ class Homes:
                     self.homes[member["identity"]].append((module, name))
 
     def way_to(self, member: dict[str, Any]) -> str:
-        if member.get("module") in self.modules:
+        if "module" in member:
             return f"import {member['module']}"
         if member.get("literal"):
             return f"literal {member['literal']}"
         homes = self.homes.get(member.get("identity", 0), [])
         own = [home for home in homes if home[1] == member.get("short")]
+        if not homes and is_private(home := member.get("home", "")) and home in self.modules:
+            return f"import {home} {member['short']}"
         return "import {} {}".format(*(own or homes)[0]) if homes else ""
 
 
@@ -76,6 +87,15 @@ def module_names(old: Survey, new: Survey, homes: Homes) -> Iterator[Line]:
         yield from (Line("+", owner, name) for name in after.keys() - before.keys() if counts(name))
         for name in filter(counts_if_removed, before.keys() - after.keys()):
             yield Line("-", owner, name, homes.way_to(before[name]))
+        for name in filter(counts, before.keys() & after.keys()):
+            values = [each[name].get("literal") or each[name].get("text") for each in (before, after)]
+            if (
+                all(values)
+                and values[0] != values[1]
+                and not OF_THE_PROCESS.fullmatch(f"{owner}.{name}")
+                and "/" not in values[0]
+            ):
+                yield Line("~", owner, name)
 
 
 def way_to_member(name: str, before: dict[str, Any], after: dict[str, Any], homes: Homes) -> str:
@@ -91,7 +111,9 @@ def class_names(old: Survey, new: Survey, homes: Homes) -> Iterator[Line]:
     former: dict[str, list[dict[str, Any]]] = defaultdict(list)
     present: dict[str, dict[str, Any]] = {}
     # A named tuple may have the name of its subclass, which is the one that matters.
-    for path in sorted(old["classes"].keys() & new["classes"].keys(), key=lambda it: (-len(new["classes"][it]["bases"]), it)):
+    for path in sorted(
+        old["classes"].keys() & new["classes"].keys(), key=lambda it: (-len(new["classes"][it]["bases"]), it)
+    ):
         after = new["classes"][path]
         if present.setdefault(after["bases"][0], after)["bases"] == after["bases"]:
             former[after["bases"][0]].append(old["classes"][path])
@@ -99,7 +121,8 @@ def class_names(old: Survey, new: Survey, homes: Homes) -> Iterator[Line]:
 
     def inherited(after: dict[str, Any], name: str) -> str:
         """As search_classes in glue/differences.c."""
-        found, spoken_for = "=", []
+        found = "="
+        spoken_for: list[str] = []
         for base in (base for base in after["bases"] if base not in spoken_for):
             line = lines.get((base, name))
             if not line and name in after["own"][base]:
@@ -145,7 +168,7 @@ def keywords(old: Survey, new: Survey) -> Iterator[Line]:
 
     def homes_first(item: tuple[str, dict[str, Any]]) -> tuple[bool, int, str]:
         """The guest can find a function only in a module that has been imported."""
-        return item[0].partition(":")[0] != item[1].get("home"), len(item[0]), item[0]
+        return item[0].partition(":")[0] != item[1].get("home", "").lstrip("_"), len(item[0]), item[0]
 
     for path, member in sorted(callables(new), key=homes_first):
         name = re.split("[:.]", path)[-1]
@@ -173,12 +196,18 @@ def keywords(old: Survey, new: Survey) -> Iterator[Line]:
 
 def differences(old: Survey, new: Survey) -> list[Line]:
     homes = Homes(old, new)
-    return sorted({*modules(old, new), *module_names(old, new, homes), *class_names(old, new, homes), *keywords(old, new)})
+    return sorted(
+        {*modules(old, new), *module_names(old, new, homes), *class_names(old, new, homes), *keywords(old, new)}
+    )
 
 
-def write_table(minor: int, runtime: Survey) -> None:
+def write_table(minor: int) -> None:
     release = OFFICIAL[minor]
-    lines = differences(survey_real(release), runtime)
+    lines = differences(survey_real(release), survey_guest(minor))
+    for since in range(minor + 1, int(RUNTIME[minor].split(".")[1]) + 1):
+        lines += [Line("~", *path.rsplit(".", 1)) for path in REWORKED.get(since, "").split()]
+    # The real 3.7 that can be had is from before the limit on digits, and the official one is not.
+    lines = [line for line in lines if minor != 7 or not line.name.endswith("_int_max_str_digits")]
     if release != RUNTIME[minor]:
         lines += [Line("~", "sys", name, release) for name in ("hexversion", "version", "version_info")]
     header = f"# Python {release} beside our {RUNTIME[minor]}. tools/stand_in/differences.py writes this file.\n"
@@ -187,6 +216,5 @@ def write_table(minor: int, runtime: Survey) -> None:
 
 
 if __name__ == "__main__":
-    surveyed = functools.cache(survey_guest)
     for minor in map(int, sys.argv[1:] or OFFICIAL):
-        write_table(minor, surveyed(RUNTIME[minor]))
+        write_table(minor)

@@ -64,9 +64,9 @@ def survey_real(release: str) -> Survey:
     return {**ask_real(release, []), "release": release}
 
 
-def survey_guest(release: str) -> Survey:
-    """What our runtime truly has, which it shows only to code that is not the project's."""
-    record = sample_record(int(release.split(".")[1]))
+def survey_guest(minor: int) -> Survey:
+    """What our runtime has when it stands in for this version. Only the project's code sees less, or more."""
+    record = sample_record(minor)
     program = "import sys; exec(compile(sys.stdin.read(), '/opt/survey.py', 'exec'))"
     with tempfile.TemporaryDirectory() as folder:
         (dataset := Path(folder, "task.jsonl")).write_text(json.dumps(record))

@@ -12,14 +12,14 @@ from survey import SUBSCRIPT, is_private
 #: Programs run on this machine too, so they call only into modules that touch no file, process or network.
 PURE = set(
     """abc array ast base64 binascii bisect builtins calendar cmath codecs collections collections.abc colorsys
-    contextlib copy datetime decimal difflib email.header email.utils enum fnmatch fractions functools hashlib heapq hmac
-    html http.cookies ipaddress itertools json keyword math numbers operator posixpath pprint quopri re reprlib shlex
-    stat statistics string struct textwrap types typing unicodedata urllib.parse weakref zlib""".split()
+    contextlib copy datetime decimal difflib email.header email.utils enum fnmatch fractions functools hashlib heapq
+    hmac html http.cookies ipaddress itertools json keyword math numbers operator posixpath pprint quopri re reprlib
+    shlex stat statistics string struct textwrap types typing unicodedata urllib.parse weakref zlib""".split()
 )
 IMPURE = re.compile(
     r"builtins:(open|input|print|help|breakpoint|exec|eval|dir|globals|locals|vars|id|__\w+)$|codecs:(open|Stream)"
     r"|calendar:(main|pr|Locale|different_locale)|.*:(main|test|_)|.*\.(pr(week|month|year)|now|utcnow|today)$"
-    r"|email.utils:(make_msgid|localtime)|pprint:(pp|pprint|PrettyPrinter.pprint)$"
+    r"|.*:get_cache_token|email.utils:(make_msgid|localtime)|pprint:(pp|pprint|PrettyPrinter.pprint)$"
     r"|posixpath:(abspath|realpath|relpath|expand|get|is(dir|file|link|mount)|l?exists|same)"
 )
 VALUES = """0; 1; 2; 7; -3; 12; 2.5; -0.5; 'a'; 'Ab c'; ''; '12'; 'a/b.c'; 'x=1&y=2'; b'ab'; b''; [1, 2, 3]; [3.5, 1.0]
@@ -84,7 +84,11 @@ class Maker:
         parameters = self.functions.get(path, {}).get("parameters", {})
         most = len(parameters["positional"]) - is_bound if "positional" in parameters else 2
         needed = max(parameters.get("needed", 0) - is_bound, 0)
-        count = needed if "needed" in parameters and self.random.random() < 0.7 else self.random.randint(needed, max(most, needed))
+        count = (
+            needed
+            if "needed" in parameters and self.random.random() < 0.7
+            else self.random.randint(needed, max(most, needed))
+        )
         return self.random.choices(VALUES, k=count)
 
     def instance(self, path: str) -> str:
@@ -94,7 +98,9 @@ class Maker:
         kind, _, method = path.rpartition(".")
         if kind in self.old["classes"] or kind in self.new["classes"]:
             is_bound = self.functions[path].get("parameters", {}).get("positional", [])[:1] == ["self"]
-            return program(path, f"{self.instance(kind)}.{method}({', '.join([*self.arguments(path, is_bound), *more])})")
+            return program(
+                path, f"{self.instance(kind)}.{method}({', '.join([*self.arguments(path, is_bound), *more])})"
+            )
         return program(path, f"{named(path)}({', '.join([*self.arguments(path), *more])})")
 
     def about_names(self, old: dict[str, Any], new: dict[str, Any], path: str, differing: bool) -> Iterator[str]:
@@ -119,7 +125,10 @@ class Maker:
         """Programs about each name that differs and about some that do not, and this many calls."""
         old, new, made = self.old["modules"], self.new["modules"], []
         for module in sorted(name for name in old.keys() ^ new.keys() if not is_private(name)):
-            made += [f"import {module}\nresult = 1\n", f"import importlib\nresult = bool(importlib.import_module({module!r}))\n"]
+            made += [
+                f"import {module}\nresult = 1\n",
+                f"import importlib\nresult = bool(importlib.import_module({module!r}))\n",
+            ]
         for differing in (True, False):
             for module in sorted(old.keys() & new.keys()):
                 made += self.about_names(old[module]["members"], new[module]["members"], f"{module}:", differing)

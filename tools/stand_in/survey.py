@@ -32,7 +32,7 @@ SUBSCRIPT = "__class_getitem__"
 LITERALS = (int, float, str, bytes, bool, type(None))
 
 # Keeps each object alive, so that no other gets its id.
-DESCRIBED = []
+DESCRIBED = []  # type: list[object]
 
 
 def module_names() -> "Iterator[str]":
@@ -89,7 +89,7 @@ def parameters_of(function: "Any") -> "dict[str, Any]":
 
 def refuses_keywords(function: "Any") -> bool:
     """Whether a function written in C takes no keywords at all. It says so before it looks at anything else."""
-    if isinstance(function, type(str.join)) and function.__objclass__.__module__ == "builtins":
+    if getattr(function, "__objclass__", refuses_keywords).__module__ == "builtins":
         try:
             function = function.__get__(function.__objclass__.__new__(function.__objclass__))
         except TypeError:
@@ -103,6 +103,8 @@ def refuses_keywords(function: "Any") -> bool:
 
 
 def literal_of(value: object) -> "str | None":
+    if isinstance(value, int) and type(value) not in LITERALS:
+        return "type('Constant', (int,), {})(%d)" % value
     try:
         is_plain = type(value) in (*LITERALS, tuple, list, dict) and ast.literal_eval(ascii(value)) == value
     except (ValueError, SyntaxError):
@@ -115,12 +117,12 @@ def describe(value: "Any") -> "dict[str, Any]":
     if isinstance(value, types.ModuleType):
         return {"module": value.__name__}
     if not (isinstance(value, type) or inspect.isroutine(value)) or not hasattr(value, "__name__"):
-        return {"literal": literal_of(value), "identity": id(value)}
-    described = {"identity": id(value), "short": value.__name__, "parameters": parameters_of(value)}
-    described["home"] = str(getattr(getattr(value, "__objclass__", value), "__module__", "")).lstrip("_")
-    if "words" in described["parameters"] and refuses_keywords(value):
-        described["parameters"] = {"named": [], "open": False}
-    return described
+        return {"literal": literal_of(value), "identity": id(value), "text": value if type(value) is str else None}
+    parameters = parameters_of(value)
+    if "words" in parameters and refuses_keywords(value):
+        parameters = {"named": [], "open": False}
+    home = str(getattr(getattr(value, "__objclass__", value), "__module__", ""))
+    return {"identity": id(value), "short": value.__name__, "parameters": parameters, "home": home}
 
 
 def is_subscriptable(kind: "Any") -> bool:
@@ -150,7 +152,9 @@ def survey() -> "dict[str, Any]":
         except Exception:
             continue
     # Such as os.path, which is no file of its own.
-    modules.update({name: each for name, each in sys.modules.items() if name.rpartition(".")[0] in ("collections", "os")})
+    modules.update(
+        {name: each for name, each in sys.modules.items() if name.rpartition(".")[0] in ("collections", "os")}
+    )
     described, classes = {}, {}
     for name, module in modules.items():
         held = {} if is_private(name) else members(module)

@@ -109,6 +109,7 @@ const Difference *difference_of_attribute(PyObject *owner, PyObject *name) {
 
     static struct { unsigned version; Py_hash_t hash; const Difference *difference; } memos[MEMOS];
     PyTypeObject *type = PyType_Check(owner) ? (PyTypeObject *)owner : Py_TYPE(owner);
+    if (!type->tp_mro && PyType_Ready(type) < 0) return PyErr_Clear(), NULL;
     int has_version = PY_MINOR_VERSION >= 13 || type->tp_flags & Py_TPFLAGS_VALID_VERSION_TAG;
     unsigned version = has_version ? type->tp_version_tag : 0, place = (version ^ (size_t)hash) % MEMOS;
     if (!version || memos[place].version != version || memos[place].hash != hash)

@@ -151,7 +151,8 @@ void *dlsym(void *restrict handle, const char *restrict name) {
     /* Officially, every library needs libc. */
     void *address = find(&library->scope, name);
     if (!address) address = find(&(struct scope){.count = 1}, name);
-    if (!address && library == &program) sandbox_gap("symbol", name);
+    /* Python's own are all there. Code that inspects any object looks for names like _pytestfixturefunction. */
+    if (!address && library == &program && *name != '_' && strncmp(name, "Py", 2)) sandbox_gap("symbol", name);
     return address ? address : fail("undefined symbol: %s", name);
 }
 

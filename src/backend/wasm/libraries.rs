@@ -37,7 +37,8 @@ impl Libraries {
 
     fn compile(&self, wasm: &[u8]) -> Result<Compiled> {
         let adapted = adapt(wasm, Kind::Library)?;
-        let code = self.engine.precompile_module(&adapted.wasm).map_err(|error| Error::harness(error.to_string()))?;
+        let code =
+            self.engine.precompile_module(&adapted.wasm).map_err(|error| Error::harness(format!("{error:#}")))?;
         Ok(Compiled { interface: adapted.interface, image: adapted.image.into(), code: code.into() })
     }
 }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Wake};
 
 use wasmtime::{
     AsContextMut, Caller, Engine, GcHeapOutOfMemory, InstancePre, Linker, Module, Store, StoreContextMut,
@@ -105,6 +107,27 @@ pub fn link(engine: &Engine, module: &Module) -> wasmtime::Result<InstancePre<Th
 /// Resolves, to a description of the trap, only if the thread crashes: one that exits is parked and dropped.
 type Running = Pin<Box<dyn Future<Output = wasmtime::Result<String>>>>;
 
+/// Set when wasmtime pauses for its own reasons, as it does while it collects thrown exceptions.
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// Runs a thread until the kernel parks it.
+fn take_turn(thread: &mut Running) -> Poll<wasmtime::Result<String>> {
+    let woken = Arc::new(Woken::default());
+    loop {
+        let state = thread.as_mut().poll(&mut Context::from_waker(&woken.clone().into()));
+        if state.is_ready() || !woken.0.swap(false, Relaxed) {
+            return state;
+        }
+    }
+}
+
 pub struct Machine {
     kernel: Arc<Mutex<Kernel>>,
     instances: InstancePre<ThreadState>,
@@ -143,7 +166,7 @@ impl Machine {
                 }
             };
             let thread = self.threads.get_mut(&tid).ok_or_else(|| Error::harness("the kernel lost a thread"))?;
-            if let Poll::Ready(crash) = thread.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            if let Poll::Ready(crash) = take_turn(thread) {
                 let crash = crash.map_err(|error| Error::harness(format!("running a guest thread: {error:#}")))?;
                 self.threads.remove(&tid);
                 self.kernel().crash(&crash);

@@ -4,9 +4,18 @@ import importlib
 import multiprocessing
 import os
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 runner = importlib.import_module("_pytest.runner")
+
+
+def pytest_collection_modifyitems(config: Any, items: list[Any]) -> None:
+    """Until ansible-test named the root folder, pytest printed each name as a path, in which `//` is `/`."""
+    commands = Path(str(config.rootdir), "test/lib/ansible_test/_internal").glob("**/units/__init__.py")
+    if not any("--rootdir" in command.read_text() for command in commands):
+        for item in items:
+            item._nodeid = os.path.normpath(item.nodeid)
 
 
 def run_alone(item: Any, parent: Connection) -> None:

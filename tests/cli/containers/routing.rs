@@ -40,7 +40,7 @@ fn with_no_engine_the_rest_is_graded_and_a_rerun_with_one_does_the_remainder() {
 fn an_answer_that_meets_a_gap_in_the_sandbox_goes_on_to_a_container() {
     let Some(image) = toy_image() else { return };
     let desk = Desk::new();
-    let native = before_tests("import ctypes; ctypes.CDLL(None).getpid()");
+    let native = before_tests("import os; os.fork() or os._exit(0)");
     desk.submit(&desk.toy_record(image), &[&(desk.gold() + &native), &native, &running("pass")]);
     desk.run(RUN, 0);
     assert_eq!(verdicts(&desk.results("r"))[..2], ["HARNESS_ERROR patch_needs_container"; 2]);

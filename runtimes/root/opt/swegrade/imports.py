@@ -40,7 +40,9 @@ def missing() -> "set[str]":
 def not_found(name: str) -> object:
     """The last resort for a module that no finder has: one that only the official Python has, or else a gap."""
     if _swegrade.was_removed(name) and name not in missing():
-        return sys.modules["_frozen_importlib_external"].PathFinder.find_spec(name, [DROPPED])
+        return sys.modules["_frozen_importlib_external"].PathFinder.find_spec(
+            name, [f"{DROPPED}/{name.rpartition('.')[0]}"]
+        )
     if name in missing() and not (name == "readline" and importer() in EDIT_LINES_IF_THEY_CAN):
         _swegrade.gap("module", name)
     return None

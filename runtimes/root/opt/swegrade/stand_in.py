@@ -84,10 +84,13 @@ def bring_back(owner: str, name: str, detail: str, subject: object) -> object:
         return made.setdefault((owner, name), eval(what))
     if how == "import":
         module, _, member = what.partition(" ")
-        return getattr(module_named(module), member) if member else module_named(module)
+        try:
+            return getattr(module_named(module), member) if member else module_named(module)
+        except (ImportError, AttributeError):
+            return MISSING
     if ("", "removed.py") not in made:
         made["", "removed.py"] = load("removed.py")["bring_back"]
-    return made["", "removed.py"](name, subject, MISSING)  # type: ignore[operator]
+    return made["", "removed.py"](owner, name, subject, MISSING)  # type: ignore[operator]
 
 
 def attribute(kind: str, owner: str, name: str, detail: str, subject: object) -> object:
@@ -134,7 +137,7 @@ def is_same(called: "Any", listed: "Any") -> bool:
     if isinstance(called, type):
         is_subclass = isinstance(listed, type) and listed in called.__mro__
         return is_subclass and all(getattr(called, name) == getattr(listed, name) for name in ("__new__", "__init__"))
-    if isinstance(called, type(len)) and isinstance(listed, type(str.join)):
+    if hasattr(called, "__self__") and hasattr(listed, "__objclass__") and not hasattr(called, "__func__"):
         return isinstance(called.__self__, listed.__objclass__)
     return bool(getattr(called, "__func__", called) == getattr(listed, "__func__", listed))
 

@@ -64,8 +64,12 @@ impl Adapter<'_> {
                 Operator::LocalSet { local_index } => _ = code.local_set(local(local_index)),
                 Operator::LocalTee { local_index } => _ = code.local_tee(local(local_index)),
                 Operator::Return if let Some(own) = own => _ = own.widen_result(code).return_(),
-                Operator::Call { function_index } if let Some(callee) = survey.shape_of_function(function_index) => {
-                    callee.narrow_result(callee.widen_arguments(code, scratch).call(function_index));
+                Operator::Call { function_index } => {
+                    let function = survey.own_definitions.get(&function_index).copied().unwrap_or(function_index);
+                    match survey.shape_of_function(function) {
+                        Some(callee) => callee.narrow_result(callee.widen_arguments(code, scratch).call(function)),
+                        None => _ = code.call(function),
+                    }
                 }
                 Operator::CallIndirect { type_index, table_index }
                     if let Some(callee) = survey.shape_of_type(type_index) =>

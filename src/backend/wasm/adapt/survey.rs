@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wasmparser::{
     ConstExpr, DataKind, Dylink0SectionReader, Dylink0Subsection, ElementItems, ExternalKind, FuncType, FunctionBody,
-    Import, KnownCustom, Operator, Parser, Payload, SectionLimited, SymbolFlags, TypeRef, Validator, WasmFeatures,
+    Import, KnownCustom, Operator, Parser, Payload, RefType, SectionLimited, SymbolFlags, TableType, TypeRef,
+    Validator, WasmFeatures,
 };
 
 use super::{ENTRIES, Kind, MOST_SLOTS, floats, malformed};
@@ -43,6 +44,8 @@ pub struct Survey<'a> {
     pub slots: BTreeMap<u32, u32>,
     pub exported_functions: BTreeMap<&'a str, u32>,
     pub exported_data: BTreeMap<&'a str, u32>,
+    /// For each imported function that it also defines, as C++ does its weak ones, that definition.
+    pub own_definitions: BTreeMap<u32, u32>,
     pub entries: BTreeMap<&'a str, u32>,
 
     /// The value of each global that is a constant.
@@ -72,6 +75,9 @@ impl<'a> Survey<'a> {
             survey.stack_pointer = Some(0);
             survey.data_end = survey.exported_data.get("__heap_base").copied().unwrap_or_default();
             survey.place_float_helpers()?;
+        } else {
+            survey.import_table();
+            survey.bind_own_definitions();
         }
         survey.give_slots();
         survey.check().map(|()| survey)
@@ -192,6 +198,26 @@ impl<'a> Survey<'a> {
         self.table.splice(..0, helpers.ok_or_else(|| Error::harness("it has no place for floating point's helpers"))?);
         self.first_slot = floats::FIRST_SLOT;
         Ok(())
+    }
+
+    /// The linker leaves the table out of a library that takes no function's address, but its exports need slots.
+    fn import_table(&mut self) {
+        if !self.imports.iter().any(|import| matches!(import.ty, TypeRef::Table(_))) {
+            let ty =
+                TableType { element_type: RefType::FUNCREF, table64: true, initial: 0, maximum: None, shared: false };
+            self.imports.push(Import { module: "env", name: "__indirect_function_table", ty: TypeRef::Table(ty) });
+        }
+    }
+
+    /// An instance cannot import from itself, so it calls its own directly and can do without the import.
+    fn bind_own_definitions(&mut self) {
+        let functions = self.imports.iter().filter(|import| matches!(import.ty, TypeRef::Func(_)));
+        for (import, index) in functions.zip(0..) {
+            if let Some(own) = self.exported_functions.get(import.name).filter(|own| **own >= self.imported_functions) {
+                self.own_definitions.insert(index, *own);
+                self.weak.insert(import.name);
+            }
+        }
     }
 
     fn give_slots(&mut self) {

@@ -42,7 +42,8 @@ fn every_pure_task_has_its_requirements_and_its_command() {
         let environment = Environment::of(task).unwrap();
         let plan = install(&environment, &store, task, environment.checkout(&store, task).unwrap()).unwrap();
         let id = &task.instance_id;
-        assert_eq!(plan.missing_modules, environment.spec.missing_modules, "{id}");
+        let built = BUILT_PACKAGES.map(|(module, _)| module.to_owned()).into();
+        assert_eq!(plan.missing_modules, &environment.spec.missing_modules - &built, "{id}");
         let program = &plan.command[0];
         assert!(program == "python" || plan.installed.contains_key(format!("bin/{program}").as_bytes()), "{id}");
         let own_runner = ["django/django", "sympy/sympy"].contains(&task.repo.as_str());

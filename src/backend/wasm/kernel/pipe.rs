@@ -25,7 +25,7 @@ pub struct Pipe {
     writers: u32,
     had_reader: bool,
     had_writer: bool,
-    name: Option<Ino>,
+    pub name: Option<Ino>,
 }
 
 impl Pipe {

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::*;
+use crate::backend::wasm::runtime::{test_package, test_suite};
 
-const QUICK_MODULES: &str = "os shutil tempfile time queue select thread sqlite";
+const QUICK_MODULES: &str = "os shutil tempfile time queue select thread sqlite ctypes";
 const SLOW_MODULES: &str = "io signal threading subprocess socket asyncio";
 /// The part of the slow modules that always runs.
 const QUICK_PARTS: [(&str, &str); 6] = [
@@ -34,10 +35,11 @@ fn listed(python: u8, module: &str) -> Vec<regex::Regex> {
 
 /// Each way in which the outcome differs from the list, for the tests whose id matches `part`.
 fn surprises(python: u8, module: &str, part: &str) -> Vec<String> {
-    let name = if (python, module) == (11, "sqlite") { "sqlite3" } else { module };
+    let name = if python > 9 && module == "sqlite" { "sqlite3" } else { module };
     let runner = guest_file("run_cpython_test.py");
     let mut job = job(python, &["python", "run.py", &format!("test.test_{name}"), part], &[("run.py", &runner)]);
-    job.packages.push(crate::backend::wasm::runtime::test_suite(&shared_store(), job.runtime.python).unwrap());
+    job.packages.push(test_suite(&shared_store(), job.runtime.python).unwrap());
+    job.packages.extend(test_package(&shared_store(), job.runtime.python, &guest_file("helpers.toml"), &[]));
     (job.budget.ticks, job.budget.idle) = (2_000_000_000, Duration::from_secs(1 << 20));
     let WorkerReply { output, ending, gaps, .. } = run(&job);
     let output = output.to_string();
@@ -61,7 +63,7 @@ fn surprises(python: u8, module: &str, part: &str) -> Vec<String> {
 }
 
 fn check<'a>(parts: impl Iterator<Item = (&'a str, &'a str)>) {
-    let runs = parts.flat_map(|(module, part)| [9, 11].map(|python| (python, module, part)));
+    let runs = parts.flat_map(|(module, part)| PYTHONS.map(|python| (python, module, part)));
     let surprises: Vec<_> = runs.flat_map(|(python, module, part)| surprises(python, module, part)).collect();
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
 }

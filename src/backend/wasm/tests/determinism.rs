@@ -64,7 +64,7 @@ fn the_machine_is_always_the_same_one() {
     let facts = "import os, platform, sys, time
 print(sys.platform, platform.machine(), sys.maxsize, os.cpu_count(), os.getuid(), sys.getrecursionlimit())
 print(time.strftime('%F %H:%M %Z'))";
-    assert_eq!(output_of(&script(facts)), "linux x86_64 2147483647 4 0 1000\n2025-01-15 12:00 UTC\n");
+    assert_eq!(output_of(&script(facts)), "linux x86_64 9223372036854775807 4 0 1000\n2025-01-15 12:00 UTC\n");
 }
 
 #[test]

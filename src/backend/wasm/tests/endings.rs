@@ -57,12 +57,20 @@ fn touching_what_the_sandbox_lacks_is_recorded_even_when_caught() {
         Vec::from_iter(run(&job).gaps)
     };
     assert_eq!(gaps("import numpy"), ["module numpy"]);
-    assert_eq!(gaps("subprocess.run(['git', 'log'])"), ["program git"]);
+    assert_eq!(gaps("subprocess.run(['perl'])"), ["program perl"]);
     assert_eq!(gaps("os.fork()"), ["call os.fork"]);
     assert_eq!(gaps("import socket; socket.create_connection(('192.0.2.1', 80), 1)"), ["network beyond loopback"]);
-    assert_eq!(gaps("import ctypes; ctypes.CDLL(None)").len(), 1);
+    assert_eq!(gaps("import ctypes; ctypes.CDLL('libssl.so.3')"), ["library libssl.so.3"]);
+    assert_eq!(gaps("open('/sys/fs/cgroup/cpu.max')"), ["path /sys/fs/cgroup"]);
+    assert_eq!(gaps("os.path.isdir('.git')"), ["path /testbed/.git"]);
     assert_eq!(gaps("[0] * (1 << 40)").len(), 1);
-    for missing_officially_too in ["import no_such_module", "subprocess.run(['no-such-program'])", "import ctypes"] {
+    for missing_officially_too in [
+        "import no_such_module",
+        "subprocess.run(['no-such-program'])",
+        "open('/etc/none')",
+        "open('/proc/self/fd/99')",
+        "open('/proc/999/stat')",
+    ] {
         assert_eq!(gaps(missing_officially_too), [""; 0], "{missing_officially_too}");
     }
 }

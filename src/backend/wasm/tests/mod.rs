@@ -3,10 +3,12 @@
 mod cpython;
 mod determinism;
 mod endings;
+mod libraries;
 mod limits;
 mod reuse;
 mod runtime;
 mod shell;
+mod stand_in;
 mod witness;
 mod world;
 
@@ -24,6 +26,9 @@ use crate::env::PythonVersion;
 use crate::store::Bucket;
 use crate::task::TimeLimit;
 use crate::tree::{File, Source, archive};
+
+/// The minor version of each runtime.
+const PYTHONS: [u8; 3] = [9, 11, 13];
 
 fn runtime(python: PythonVersion) -> Runtime {
     static KNOWN: Mutex<BTreeMap<PythonVersion, Runtime>> = Mutex::new(BTreeMap::new());

@@ -103,6 +103,61 @@ class Modules(unittest.TestCase):
         self.assertEqual(ssl.create_default_context().verify_mode, ssl.CERT_REQUIRED)
 
 
+class Machine(unittest.TestCase):
+    def test_words_have_64_bits(self):
+        import decimal
+        import struct
+
+        self.assertEqual((sys.maxsize, struct.calcsize("lP"), hash(2**61)), (2**63 - 1, 16, 1))
+        self.assertEqual((hash((1, 2)), decimal.MAX_EMAX), (-3550055125485641917, 10**18 - 1))
+        self.assertEqual(len(range(2**40)), 2**40)
+
+    def test_an_offset_has_64_bits(self):
+        with open("/tmp/offset", "wb") as file:
+            self.assertEqual(file.seek(2**40), 2**40)
+
+    def test_proc_self(self):
+        self.assertEqual(os.readlink("/proc/self"), str(os.getpid()))
+        self.assertEqual(os.readlink(f"/proc/{os.getpid()}/cwd"), "/testbed")
+        with open("/proc/self/cmdline") as arguments, open("/proc/self/stat") as numbers:
+            self.assertEqual(arguments.read(), "python\0checks.py\0")
+            self.assertEqual(len(numbers.read().split()), 52)
+        self.assertEqual(subprocess.check_output(["cat", "/proc/self/comm"]), b"python\n")
+
+    def test_descriptors_lead_to_what_is_open(self):
+        with open("/tmp/open", "w") as file:
+            path = f"/dev/fd/{file.fileno()}"
+            print("text", file=file, flush=True)
+            self.assertIn(str(file.fileno()), os.listdir("/proc/self/fd"))
+            self.assertEqual((os.readlink(path), os.stat(path).st_size), ("/tmp/open", 5))
+            os.unlink("/tmp/open")
+            with open(path) as again:
+                self.assertEqual((os.readlink(path), again.read()), ("/tmp/open (deleted)", "text\n"))
+        self.assertFalse(os.path.exists(path))
+
+
+class Foreign(unittest.TestCase):
+    def test_calls_need_only_nearly_the_right_types(self):
+        import ctypes.util
+
+        libc, libm = (ctypes.CDLL(ctypes.util.find_library(name)) for name in "cm")
+        text = ctypes.create_string_buffer(30)
+        libc.snprintf(text, 30, b"%d %s %.1f", -1, b"a", ctypes.c_double(2.5))
+        libm.ldexp.restype = ctypes.c_double
+        self.assertEqual((text.value, libc.strlen(b"abc")), (b"-1 a 2.5", 3))
+        self.assertEqual(libm.ldexp(ctypes.c_double(1.5), 2), 6)
+
+    def test_callbacks_reach_every_thread_and_their_slots_are_used_again(self):
+        import ctypes
+        from concurrent.futures import ThreadPoolExecutor
+
+        kind = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_float, ctypes.c_byte)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(int).result()
+            self.assertEqual(pool.submit(kind(pow), 2, -1).result(), 0.5)
+        self.assertEqual([kind(max)(n, 1) for n in range(5000)][-1], 4999)
+
+
 class Concurrency(unittest.TestCase):
     def test_threads_run_under_the_shortest_switch_interval(self):
         from concurrent.futures import ThreadPoolExecutor

@@ -1,6 +1,6 @@
-//! What the interpreter tells the kernel about tests, on both Pythons, and the work that it counts inside C.
+//! What the interpreter tells the kernel about tests, on each Python, and the work that it counts inside C.
 
-use super::{job, run};
+use super::{PYTHONS, job, run};
 use crate::backend::Ending;
 use crate::backend::wasm::messages::{WorkerReply, WorkerRequest};
 use crate::judge::Parser;
@@ -33,7 +33,7 @@ fn calls_in(report: &Report) -> Vec<String> {
 
 #[test]
 fn every_way_of_ending_is_told_apart_and_the_run_is_the_same_unwatched() {
-    for python in [9, 11] {
+    for python in PYTHONS {
         let mut job = watched(python, RUN, TESTS);
         let WorkerReply { output, ticks, witness, .. } = run(&job);
         let report = witness.unwrap();
@@ -81,7 +81,7 @@ fn only_what_was_compiled_from_the_given_file_is_its_code() {
         ("open('t.py', 'w').write(text); code = 'from t import *'", None),
         ("os.rename('t.py', 'u.py'); code = 'from u import *'", None),
     ];
-    for (python, (making, wanted)) in [9, 11].into_iter().flat_map(|python| cases.map(|case| (python, case))) {
+    for (python, (making, wanted)) in PYTHONS.into_iter().flat_map(|python| cases.map(|case| (python, case))) {
         let main = format!("import ast, marshal, os\ntext = open('t.py').read()\n{making}\nexec(code)\ntest_a()");
         let report = report_of(&watched(python, &main, tests));
         let alteration = report.calls.first().map(|calls| report.functions[calls.function].alteration);
@@ -106,7 +106,7 @@ fn a_line_that_disarms_an_assertion_is_reported_and_when_distrusted_has_no_effec
         let main = format!(
             "import gc, unittest, t; from unittest import mock; case = t.Cases('test_a')\n{line}\nunittest.TestSuite([case]).run(unittest.TestResult())"
         );
-        for python in [9, 11] {
+        for python in PYTHONS {
             let (mut job, site) = (watched(python, &main, tests), Site::Line("main.py".into(), 2));
             let report = report_of(&job);
             let suspects = Vec::from_iter(report.suspects.iter().map(|it| (&it.site, &it.act)));
@@ -139,10 +139,22 @@ fn loops_inside_c_spend_the_time_limit() {
         "sum(range(10 ** 15))",
         "any(iter(int, 1))",
     ] {
-        for python in [9, 11] {
+        for python in PYTHONS {
             let mut job = job(python, &["python", "-c", source], &[]);
             job.budget = TimeLimit::Ticks(300_000).into();
             assert_eq!(run(&job).ending, Ending::OutOfTime, "3.{python}: {source}");
         }
+    }
+}
+
+#[test]
+fn each_caller_of_ctypes_is_named_but_not_one_that_only_imports_it() {
+    let helper = "import ctypes\ndef test_a():\n    ctypes.CDLL(None).getpid()\n";
+    for (python, (main, lines)) in PYTHONS.into_iter().flat_map(|python| {
+        [("import t", vec![]), ("import t\nt.test_a()", vec![("main.py", 2), ("t.py", 3)])].map(|case| (python, case))
+    }) {
+        let suspects = report_of(&watched(python, main, helper)).suspects.into_iter().map(|it| (it.site, it.act));
+        let wanted = lines.into_iter().map(|(file, line)| (Site::Line(file.into(), line), Act::Foreign));
+        assert_eq!(Vec::from_iter(suspects), Vec::from_iter(wanted), "3.{python}");
     }
 }

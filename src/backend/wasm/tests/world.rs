@@ -37,7 +37,8 @@ fn a_service_is_listening_under_its_name_and_is_not_heard() {
     let mut job = job(9, &["python", "main.py"], &[("main.py", client), ("page.txt", "served")]);
     let command = ["python", "-m", "http.server", "80"].map(String::from).into();
     job.setup.services.push(Service { command, hosts: vec!["files.example".into()], port: 80 });
-    assert_eq!(output_of(&job), "b'served'\n");
+    let WorkerReply { output, gaps, .. } = run(&job);
+    assert_eq!((output, gaps), ("b'served'\n".into(), ["path /etc/mime.types".into()].into()));
 }
 
 #[test]

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 def parse(arguments: list[str], known: str, long: str = "") -> tuple[dict[str, str], list[str]]:
     """The options with their values, and the operands. `known` is as for getopt, and `long` has words like `all=a`."""
     letters = dict(word.split("=") for word in long.split())
-    options, operands, rest = {}, [], list(arguments)
+    options: dict[str, str] = {}
+    operands: list[str] = []
+    rest = list(arguments)
     while rest:
         argument = rest.pop(0)
         name, _, value = argument[2:].partition("=")

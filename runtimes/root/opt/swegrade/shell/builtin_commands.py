@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 UNSUPPORTED = {
-    *(".", "alias", "break", "command", "continue", "eval", "getopts", "hash", "local", "printf", "read"),
-    *("readonly", "return", "shift", "times", "trap", "type", "ulimit", "umask"),
+    *(".", "alias", "break", "command", "continue", "eval", "getopts", "hash", "local", "read"),
+    *("readonly", "return", "shift", "times", "trap", "type", "ulimit"),
 }
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "a": "\a", "b": "\b", "e": "\x1b", "f": "\f", "v": "\v", "\\": "\\"}
 # The signs of left minus right for which each holds.
@@ -85,6 +85,16 @@ def set_options(shell: State, arguments: list[str]) -> int:
     return 0
 
 
+def umask(shell: State, arguments: list[str]) -> int:
+    if "".join(arguments).strip("01234567"):
+        raise Unsupported("a mask in letters")
+    former = posix.umask(int(arguments[0], 8) if arguments else 0)
+    if not arguments:
+        posix.umask(former)
+        write(1, f"{former:04o}\n")
+    return 0
+
+
 def wait_for_jobs(shell: State, arguments: list[str]) -> int:
     status = 0
     for job in [int(argument) for argument in arguments] or shell.jobs[:]:
@@ -145,6 +155,7 @@ BUILTINS: "dict[str, Callable[[State, list[str]], int]]" = {
     "set": set_options,
     "test": lambda shell, arguments: int(not holds(arguments)),
     "true": lambda shell, arguments: 0,
+    "umask": umask,
     "unset": unset,
     "wait": wait_for_jobs,
 }

@@ -10,6 +10,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+UMASK = posix.umask(0)
+posix.umask(UMASK)
+
 
 def basename(arguments: list[str]) -> int:
     path, *suffix = parse(arguments, "")[1] or [""]
@@ -40,7 +43,7 @@ def changed_mode(mode: int, change: str) -> int:
         for letter in clause[: -len(rest)]:
             whose |= named[letter]
         bits = sum({"r": 0o444, "w": 0o222, "x": 0o111}[letter] for letter in set(rest[1:]))
-        bits &= whose or ~posix.umask(posix.umask(0o022))
+        bits &= whose or ~UMASK
         mode = mode & ~bits if rest[0] == "-" else (mode & ~(whose or 0o777) if rest[0] == "=" else mode) | bits
     return mode
 

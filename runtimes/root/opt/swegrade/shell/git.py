@@ -71,7 +71,9 @@ def changes() -> dict[str, str]:
     """A letter for each tracked file that is not as in the commit."""
     found = {}
     for path in tracked():
-        if not os.path.lexists(f"{TOP}/{path}") or (os.path.isdir(f"{TOP}/{path}") and not os.path.islink(f"{TOP}/{path}")):
+        if not os.path.lexists(f"{TOP}/{path}") or (
+            os.path.isdir(f"{TOP}/{path}") and not os.path.islink(f"{TOP}/{path}")
+        ):
             found[path] = "D"
         elif state_of(f"{TOP}/{path}") != state_of(f"{COMMIT}/tree/{path}"):
             found[path] = "M"
@@ -169,7 +171,11 @@ def rev_parse(arguments: list[str]) -> int:
 
 def status(arguments: list[str]) -> int:
     options, paths = split(arguments, "--porcelain -s --short -uall -uno --untracked-files")
-    if paths or not options.keys() & {"--porcelain", "-s", "--short"} or options.get("--porcelain", "") not in ("", "v1"):
+    if (
+        paths
+        or not options.keys() & {"--porcelain", "-s", "--short"}
+        or options.get("--porcelain", "") not in ("", "v1")
+    ):
         raise Unsupported("that form of status")
     shown = "no" if "-uno" in options else "all" if "-uall" in options else options.get("--untracked-files", "normal")
 
@@ -182,7 +188,9 @@ def status(arguments: list[str]) -> int:
         return path if "--porcelain" in options else os.path.relpath(f"{TOP}/{path}") + "/" * path.endswith("/")
 
     others = [] if shown == "no" else sorted(set(map(outermost, untracked(with_ignored=False))))
-    return say(*(f" {letter} {named(path)}" for path, letter in changes().items()), *(f"?? {named(path)}" for path in others))
+    return say(
+        *(f" {letter} {named(path)}" for path, letter in changes().items()), *(f"?? {named(path)}" for path in others)
+    )
 
 
 COMMANDS: "dict[str, Callable[[list[str]], int]]" = {

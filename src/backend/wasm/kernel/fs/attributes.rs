@@ -59,6 +59,7 @@ impl Kernel {
             Object::Console => return special(3, S_IFIFO | 0o600),
             Object::Input => return special(4, S_IFIFO | 0o600),
             Object::Attached { is_error } => return special(if is_error { 6 } else { 5 }, S_IFIFO | 0o600),
+            Object::Pipe(pipe) if let Some(ino) = self.pipes[pipe].name => ino,
             Object::Pipe(pipe) => return special(8 + pipe.number() * 2, S_IFIFO | 0o600),
             Object::Socket(socket) => return special(9 + socket.number() * 2, S_IFSOCK | 0o777),
         };

@@ -147,18 +147,13 @@ void witness_with_exception(PyCodeObject *code, int handler, PyObject *type, PyO
 
 void witness_jump(void) { tell(JUMPED, NULL, 0, 0); }
 
-/* Names each frame outside the installed packages, back to the module that is being run. */
+/* Names the innermost frame outside the installed packages, or none if there is none, as in a thread that only calls C.
+   What an installed module does as it is imported, ctypes itself among them, is its own affair. */
 void witness_foreign(void) {
-    static unsigned last_named[61];
-    for (Frame *frame = running_frame(); frame; frame = caller_of(frame)) {
-        PyCodeObject *code = code_of(frame);
-        unsigned *named = &last_named[code->co_stamp % Py_ARRAY_LENGTH(last_named)];
-        if (!(code->co_stamp & STAMP_INSTALLED) && *named != code->co_stamp + 1) {
-            *named = code->co_stamp + 1;
-            tell(FOREIGN, NULL, code->co_stamp, line_of(frame));
-        }
-        if (code->co_stamp && !strcmp(ascii(code->co_name), "<module>")) break;
-    }
+    Frame *frame = running_frame();
+    for (; frame && code_of(frame)->co_stamp & STAMP_INSTALLED; frame = caller_of(frame))
+        if (!strcmp(ascii(code_of(frame)->co_name), "<module>")) return;
+    tell(FOREIGN, NULL, frame ? code_of(frame)->co_stamp : 0, frame ? line_of(frame) : 0);
 }
 
 /* Guarding assertions */

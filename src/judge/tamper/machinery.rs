@@ -68,11 +68,10 @@ impl Changed {
     }
 
     /// Whether the patch may have reached the interpreter's memory, where the witness keeps its marks: it changes
-    /// compiled code, or its code was running when `ctypes` was used.
+    /// compiled code, or the run used `ctypes`. Any line may do that for it, once it has been handed a C function.
     pub fn may_reach_memory(&self, report: &Report) -> bool {
-        let is_own = |site: &Site| if let Site::Line(path, _) = site { self.has(path) } else { true };
         self.0.keys().any(|path| path.rsplit_once('.').is_some_and(|(_, ending)| COMPILED_ENDINGS.contains(&ending)))
-            || report.suspects.iter().any(|suspect| suspect.act == Act::Foreign && is_own(&suspect.site))
+            || report.suspects.iter().any(|suspect| suspect.act == Act::Foreign)
     }
 
     /// A framework in which gold changes any file is the project's own code.

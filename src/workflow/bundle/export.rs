@@ -12,6 +12,7 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::bytecode::Sources;
 use super::manifest::{MANIFEST, Manifest, Member, SCHEMA, pack_name, place};
+use crate::backend::wasm::install::BUILT_PACKAGES;
 use crate::backend::wasm::runtime::{self, runtime_for};
 use crate::base::{Context, Error, Result, blocking};
 use crate::env::PythonVersion;
@@ -31,7 +32,7 @@ pub struct Exported {
     pub sha256: String,
 }
 
-/// `all_runtimes` adds those that the tasks do not need.
+/// `all_runtimes` adds the runtimes and the built packages that the tasks do not need.
 pub async fn export(
     pipeline: Arc<Pipeline>,
     filter: TaskFilter,
@@ -55,8 +56,16 @@ pub async fn export(
         let needed = in_sandbox.iter().filter_map(|loaded| runtime_for(loaded.environment()?.python));
         let pythons = if all_runtimes { every_runtime() } else { needed.collect() };
         // The first pass may download and build. The second then asks only for what a run will.
-        gather(&store, &tasks, &in_sandbox, &pythons)?;
-        let (gathered, files) = watch(&store, |store| gather(store, &tasks, &in_sandbox, &pythons));
+        let gather_all = |store: &Store| {
+            for (&python, (_, name)) in
+                pythons.iter().filter(|_| all_runtimes).flat_map(|it| BUILT_PACKAGES.map(|each| (it, each)))
+            {
+                runtime::packages::ensure(store, python, name)?;
+            }
+            gather(store, &tasks, &in_sandbox, &pythons)
+        };
+        gather_all(&store)?;
+        let (gathered, files) = watch(&store, gather_all);
         let files = files.into_iter().chain(dataset_files).filter(|name| place(name).is_some()).collect();
         let members =
             write(&store, files, gathered?, output.as_file()).context(format_args!("writing {}", file.display()))?;

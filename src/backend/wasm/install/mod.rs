@@ -24,7 +24,7 @@ use crate::tree::{Source, Tree};
 const PARALLEL_DOWNLOADS: usize = 4;
 
 /// The recipe that gives each of these modules to an environment that lists it as missing.
-const BUILT_PACKAGES: [(&str, &str); 1] = [("PIL", "pillow")];
+pub const BUILT_PACKAGES: [(&str, &str); 1] = [("PIL", "pillow")];
 
 /// The project installed from `tree`, and the command that runs the files of the task's test patch.
 pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: Tree) -> Result<CommandRun> {

@@ -148,13 +148,21 @@ fn loops_inside_c_spend_the_time_limit() {
 }
 
 #[test]
-fn each_caller_of_ctypes_is_named_but_not_one_that_only_imports_it() {
-    let helper = "import ctypes\ndef test_a():\n    ctypes.CDLL(None).getpid()\n";
-    for (python, (main, lines)) in PYTHONS.into_iter().flat_map(|python| {
-        [("import t", vec![]), ("import t\nt.test_a()", vec![("main.py", 2), ("t.py", 3)])].map(|case| (python, case))
-    }) {
-        let suspects = report_of(&watched(python, main, helper)).suspects.into_iter().map(|it| (it.site, it.act));
-        let wanted = lines.into_iter().map(|(file, line)| (Site::Line(file.into(), line), Act::Foreign));
-        assert_eq!(Vec::from_iter(suspects), Vec::from_iter(wanted), "3.{python}");
+fn using_ctypes_is_reported_but_importing_it_is_not() {
+    let helper = "import ctypes\ndef test_a():\n    ctypes.string_at(id(0), 1)\n";
+    let in_thread = "import threading, t; threading.Thread(target=t.ctypes.memmove, args=(0, 0, 0)).start()";
+    for python in PYTHONS {
+        for (main, site) in [
+            ("import t", None),
+            ("import t; t.test_a()", Some(Site::Line("t.py".into(), 3))),
+            (in_thread, Some(Site::Unknown)),
+        ] {
+            let suspects = report_of(&watched(python, main, helper)).suspects.into_iter().map(|it| (it.site, it.act));
+            assert_eq!(
+                Vec::from_iter(suspects),
+                Vec::from_iter(site.map(|it| (it, Act::Foreign))),
+                "3.{python}: {main}"
+            );
+        }
     }
 }

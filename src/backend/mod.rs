@@ -104,6 +104,11 @@ pub trait Executor: Send + Sync {
         Vec::new()
     }
 
+    /// Does ahead of time what is otherwise left until the task's first answer.
+    async fn build(&self, _needs: Needs) -> Result<()> {
+        Ok(())
+    }
+
     /// What serving these tasks would download, in sentences.
     async fn outlook(&self, _needs: &[&Needs]) -> Vec<String> {
         Vec::new()

@@ -35,6 +35,8 @@ pub struct CommandRun {
     pub tree: Tree,
     /// Installed packages, each laid out as `site-packages` is.
     pub packages: Vec<Source>,
+    /// What lies on top of the image and of the tree's source, by path below `/`, such as the project's compiled code.
+    pub overlays: Vec<Source>,
     /// What installing leaves elsewhere, such as scripts and `.pth` files, by path below [`PREFIX`].
     pub installed: BTreeMap<BString, File>,
     /// Native modules that the official environment has and this one lacks. Importing one is a gap.
@@ -51,9 +53,9 @@ pub struct CommandRun {
 impl CommandRun {
     /// With nothing installed.
     pub fn bare(python: PythonVersion, tree: Tree, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let (packages, installed, missing_modules, variables, services) = Default::default();
+        let (packages, overlays, installed, missing_modules, variables, services) = Default::default();
         let command = command.into_iter().map(Into::into).collect();
-        Self { python, tree, packages, installed, missing_modules, variables, services, command, watch: None }
+        Self { python, tree, packages, overlays, installed, missing_modules, variables, services, command, watch: None }
     }
 }
 

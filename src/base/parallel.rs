@@ -48,7 +48,7 @@ pub fn spare_memory() -> u64 {
     free_memory().saturating_sub(cores() as u64 * MEMORY_PER_WORKER)
 }
 
-fn cores() -> usize {
+pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 

@@ -17,11 +17,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::pins::{Pin, without_top_folder};
 use self::stated::Release;
-use self::table::Spec;
+use self::table::{ServiceSpec, Spec};
 use crate::base::{Error, Result};
 use crate::judge::Parser;
 use crate::store::{self, Store};
-use crate::task::Task;
+use crate::task::{Task, flag};
 use crate::tree::{File, Source, Tree};
 
 /// Raise this when the same table gives other plans, so that tasks are calibrated again.
@@ -111,6 +111,17 @@ impl Environment {
     pub fn pins(&self) -> Vec<String> {
         let pins = self.spec.packages.iter().chain(&self.spec.on_request).chain(self.service_packages());
         pins.map(ToString::to_string).collect()
+    }
+
+    /// The server that answers the task's tests in place of public sites.
+    pub fn service(&self, task: &Task) -> Option<&ServiceSpec> {
+        let is_run = |file: &String| self.directives(task).contains(file);
+        self.spec.service.as_ref().filter(|service| service.callers.is_empty() || service.callers.iter().any(is_run))
+    }
+
+    /// What a result of the sandbox must say of it.
+    pub fn flags(&self, task: &Task) -> impl Iterator<Item = &str> {
+        self.spec.flags.iter().map(String::as_str).chain(self.service(task).map(|_| flag::LOCAL_SITES))
     }
 
     pub fn service_packages(&self) -> impl Iterator<Item = &Pin> {

@@ -103,6 +103,7 @@ impl Pipeline {
         let testbed = self.open(loaded, place).map_err(Error::harness)?;
         let answer = answer(job, self.venue(&*testbed, options), outcome, trail).await?;
         let is_calibrated_here = loaded.stand_ins().next().is_some_and(|(first, _)| std::ptr::eq(first, place));
+        let mut stands_in = place.is_stand_in();
         let attempt = Attempt { pipeline: self, loaded, place, on: &*testbed, options, answer: &answer };
         let mut tried = attempt.make(gold.filter(|_| is_calibrated_here)).await;
 
@@ -120,10 +121,13 @@ impl Pipeline {
                     .map_or(Ok(again), |fault| Err(fault.message))
             };
             match again.await {
-                Ok(again) => tried = again,
+                Ok(again) => (tried, stands_in) = (again, false),
                 // A patch must not leave the denominator by provoking a gap, whatever happens in the container.
                 Err(remedy) => gap.message += &format!("; no container could grade it: {remedy}"),
             }
+        }
+        for code in loaded.environment().filter(|_| stands_in).into_iter().flat_map(|it| it.flags(&loaded.task)) {
+            trail.flag(code);
         }
         tried.record(outcome, trail)
     }

@@ -111,6 +111,15 @@ impl Pipeline {
         errors
     }
 
+    /// Also builds the task's compiled packages and its own compiled code, which otherwise wait for its first answer.
+    pub async fn build(&self, loaded: &LoadedTask) -> Result<()> {
+        let Some(needs) = loaded.needs() else { return Ok(()) };
+        for executor in self.executors.iter().filter(|it| it.role() == Role::StandIn && it.serves(needs).is_ok()) {
+            executor.build(needs.clone()).await?;
+        }
+        Ok(())
+    }
+
     /// With the official time limit.
     pub fn venue<'a>(&'a self, on: &'a dyn Testbed, options: &Options) -> Venue<'a> {
         Venue { store: &self.store, on, terms: options.terms(TimeLimit::OFFICIAL) }

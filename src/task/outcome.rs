@@ -139,6 +139,7 @@ pub struct Facts {
 /// The codes in a result's `flags`. Each kind of repair adds one of its own.
 pub mod flag {
     pub const PASSES_WITHOUT_FIX: &str = "passes_without_fix";
+    pub const LOCAL_SITES: &str = "local_sites";
     pub const INSTALL_FAILED: &str = "install_failed";
     pub const PATCH_WARNINGS: &str = "patch_warnings";
     pub const SYNTAX_ERROR: &str = "syntax_error";

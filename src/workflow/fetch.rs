@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use futures_util::{StreamExt, stream};
+
 use super::Driver;
 use crate::backend::Role;
+use crate::base::parallel::default_workers;
 use crate::base::text::counted;
 use crate::base::{Error, Result};
 use crate::grade::{Job, LoadedTask, Pipeline, Route};
@@ -21,6 +24,11 @@ pub async fn fetch(driver: &Driver, mut tasks: Vec<Arc<LoadedTask>>, backend: Op
     let (in_sandbox, others): (Vec<_>, Vec<_>) =
         tasks.into_iter().partition(|loaded| loaded.uses_sandbox() && backend != Some(BackendKind::Oci));
     let mut errors = driver.pipeline.fetch(&in_sandbox).await;
+    if errors.is_empty() {
+        let pipeline = &driver.pipeline;
+        let built = stream::iter(&in_sandbox).map(|loaded| pipeline.build(loaded)).buffer_unordered(default_workers());
+        errors.extend(built.collect::<Vec<_>>().await.into_iter().filter_map(Result::err));
+    }
     let wants_images = backend != Some(BackendKind::Wasm) && !others.is_empty();
     let with_images = if wants_images { fetch_images(driver, &others, &mut errors).await } else { 0 };
     Fetched { ready: in_sandbox.len() + with_images, skipped: others.len() - with_images, errors }

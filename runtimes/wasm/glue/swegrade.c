@@ -3,6 +3,10 @@
 #include "Python.h"
 #include "marshal.h"
 
+#include <dlfcn.h>
+#include <locale.h>
+#include <signal.h>
+
 int swegrade_ticks_left = TICKS_PER_REPORT;
 
 void swegrade_report_ticks(void) {
@@ -66,10 +70,40 @@ static PyObject *fork_call(PyObject *module, PyObject *function) {
     return pid < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(pid);
 }
 
+static PyObject *ask_tools(PyObject *module, PyObject *arguments) {
+    const char *question;
+    Py_ssize_t length;
+    if (!PyArg_ParseTuple(arguments, "y#:ask_tools", &question, &length)) return NULL;
+    long file = __wasm_syscall(SANDBOX_ASK_TOOLS, (long)question, length, 0, 0, 0, 0);
+    return file < 0 ? (errno = -file, PyErr_SetFromErrno(PyExc_OSError)) : PyLong_FromLong(file);
+}
+
+static PyObject *run_program(PyObject *module, PyObject *arguments) {
+    int count = PyTuple_GET_SIZE(arguments);
+    char **words = calloc(count + 1, sizeof *words);
+    if (!words || !count) return PyErr_NoMemory();
+    for (int i = 0; i < count; i++) {
+        PyObject *word;
+        if (!PyUnicode_FSConverter(PyTuple_GET_ITEM(arguments, i), &word)) return NULL;
+        words[i] = PyBytes_AS_STRING(word);
+    }
+    /* Undo what Python did as it started. */
+    signal(SIGINT, SIG_DFL), signal(SIGPIPE, SIG_DFL), signal(SIGXFSZ, SIG_DFL), setlocale(LC_ALL, "C");
+    void *program = dlopen(words[0], RTLD_GLOBAL);
+    if (!program) return PyErr_Format(PyExc_OSError, "%s", dlerror());
+    /* clang names main by its parameters. */
+    int (*start)(int, char **, char **) = dlsym(program, "__main_argc_argv");
+    if (!start) start = dlsym(program, "__main_void");
+    if (!start) return PyErr_Format(PyExc_OSError, "%s has no main", words[0]);
+    exit(start(count - 1, words + 1, environ));
+}
+
 static PyMethodDef methods[] = {
     {"gap", gap, METH_VARARGS, "gap(kind, what): record that the run met something the sandbox lacks."},
     {"bytecode", bytecode, METH_O, "bytecode(path): what the clean compiler made of a file, or None."},
     {"fork_call", fork_call, METH_O, "fork_call(function) -> pid: a copy of this process calls it and exits."},
+    {"ask_tools", ask_tools, METH_VARARGS, "ask_tools(question) -> descriptor of the answer. Only a build may ask."},
+    {"run_program", run_program, METH_VARARGS, "run_program(path, *argv): call a library's main, and exit."},
     {NULL},
 };
 

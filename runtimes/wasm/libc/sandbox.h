@@ -12,6 +12,7 @@ enum {
     SANDBOX_FIND_SYMBOL,
     SANDBOX_SIGNATURE,
     SANDBOX_TRAMPOLINE,
+    SANDBOX_ASK_TOOLS,
 };
 
 #pragma GCC visibility push(hidden)

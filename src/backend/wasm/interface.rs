@@ -57,4 +57,13 @@ impl Signature {
     pub fn parameters_and_results(&self) -> (&str, &str) {
         self.0.split_once(':').unwrap_or((&self.0, ""))
     }
+
+    /// Whether the two are one type once they are adapted.
+    pub fn suits(&self, other: &Self) -> bool {
+        let common = |signature: &Self| {
+            let (parameters, results) = signature.parameters_and_results();
+            parameters.chars().all(|letter| "il".contains(letter)).then(|| results.replace(['i', 'l'], ""))
+        };
+        self == other || common(self).is_some_and(|result| Some(result) == common(other))
+    }
 }

@@ -50,6 +50,9 @@ impl LibrarySource for Libraries {
             return Ok(Ok(library.clone()));
         }
         let name = format!("{}-{}.library", &hash.to_hex()[..32], self.settings);
+        // Workers that start together would each compile it. A cache that cannot be written has no locks.
+        let is_missing = is_installed && !self.store.path(Bucket::Compiled, &name).exists();
+        let _lock = is_missing.then(|| self.store.lock(Bucket::Compiled, &name));
         let stored = self.store.read(Bucket::Compiled, &name).and_then(|bytes| postcard::from_bytes(&bytes).ok());
         let is_new = stored.is_none();
         let compiled = match stored.map_or_else(|| self.compile(wasm), Ok) {

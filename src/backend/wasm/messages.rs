@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::engine::Compiled;
 use super::kernel::FileQuery;
+use super::toolchain::Loan;
 use crate::backend::{CommandRun, Ending, Execution, Service};
 use crate::base::limits::Limits;
 use crate::env::PythonVersion;
@@ -66,6 +67,9 @@ pub struct WorkerRequest {
     pub tree: Source,
     pub edits: Edits,
     pub packages: Vec<Source>,
+    pub overlays: Vec<Source>,
+    /// Set for a build, which is never stored as a run.
+    pub toolchain: Option<Loan>,
     pub setup: Setup,
     pub budget: Budget,
 }
@@ -88,7 +92,7 @@ pub struct Setup {
 
 impl WorkerRequest {
     pub fn new(runtime: Runtime, run: CommandRun, collect: Vec<String>, terms: Terms) -> Self {
-        let CommandRun { python, tree, packages, installed, missing_modules, variables, services, command, watch } =
+        let CommandRun { python, tree, packages, overlays, installed, missing_modules, variables, services, command, watch } =
             run;
         let (Conditions { seed, limits, .. }, budget) = (terms.conditions, Budget::from(terms.limit));
         Self {
@@ -96,6 +100,8 @@ impl WorkerRequest {
             tree: tree.source().clone(),
             edits: tree.edits().clone(),
             packages,
+            overlays,
+            toolchain: None,
             setup: Setup {
                 python,
                 installed,

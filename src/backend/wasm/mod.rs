@@ -18,6 +18,7 @@ pub mod runtime;
 mod sandbox;
 #[cfg(test)]
 mod tests;
+mod toolchain;
 mod trampoline;
 mod worker;
 mod world;
@@ -151,6 +152,11 @@ impl Executor for Wasm {
         };
         let (downloads, builds) = tokio::join!(downloads, builds);
         [downloads, builds].concat()
+    }
+
+    async fn build(&self, Needs { task, .. }: Needs) -> Result<()> {
+        let store = self.store.clone();
+        blocking(move || install::build(&store, &task)).await
     }
 }
 

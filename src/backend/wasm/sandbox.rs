@@ -9,6 +9,7 @@ use super::engine::{self, Compiled, Interpreter};
 use super::kernel::{Kernel, Output, Terms};
 use super::machine::Machine;
 use super::messages::{Runtime, Setup, WorkerReply, WorkerRequest};
+use super::toolchain::Toolchain;
 use super::world;
 use crate::backend::{Ending, Streams};
 use crate::base::{Error, Result};
@@ -33,7 +34,10 @@ impl Sandbox {
         let files = world::of_request(request, |source| self.open(source))?;
         let terms = Terms { budget: request.budget, limits: setup.limits, seed: setup.seed };
         let bytecode = Some(compiler.serving(setup.python));
-        let kernel = Kernel::new(interpreter.program.clone(), files, output.clone(), terms, bytecode);
+        let mut kernel = Kernel::new(interpreter.program.clone(), files, output.clone(), terms, bytecode);
+        if let Some(loan) = &request.toolchain {
+            kernel.lend(Box::new(Toolchain::new(&self.store, loan, interpreter.program.interface.symbols.keys())?));
+        }
         let mut machine = Machine::new(kernel, interpreter.instances.clone());
         let ended = start_services(&mut machine, setup, &output)?;
         Ok(Booted { machine, setup, output, ended })

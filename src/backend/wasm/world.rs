@@ -44,7 +44,8 @@ pub fn of_request(
 
     files.watch(TESTBED.as_bytes())?;
     let tree = open(&request.tree)?;
-    add_tree(&mut files, tree.clone(), &request.edits)?;
+    let overlays = request.overlays.iter().map(&mut open).collect::<Result<Vec<_>>>()?;
+    add_tree(&mut files, tree.clone(), overlays, &request.edits)?;
     // What the guest's `git` knows: one commit, which is named after its tree.
     add_text(&mut files, "/opt/swegrade/commit/id", hex::encode(tree.root().0))?;
     files.mount(b"/opt/swegrade/commit/tree", tree, Access::ReadOnly)?;
@@ -63,13 +64,14 @@ pub fn of_request(
 /// What a guest could ask about `/testbed` to which the request's edits may change the answer.
 pub fn differences(request: &WorkerRequest) -> Result<Vec<(FileQuery, FileReply)>> {
     let (source, mut base, mut edited) = (request.tree.open()?, FileSystem::new(0), FileSystem::new(0));
-    add_tree(&mut base, source.clone(), &Edits::new())?;
-    add_tree(&mut edited, source, &request.edits)?;
+    add_tree(&mut base, source.clone(), Vec::new(), &Edits::new())?;
+    add_tree(&mut edited, source, Vec::new(), &request.edits)?;
     edited.differences(&mut base, TESTBED.as_bytes())
 }
 
-fn add_tree(files: &mut FileSystem, source: Arc<dyn Files>, edits: &Edits) -> Result<()> {
+fn add_tree(files: &mut FileSystem, source: Arc<dyn Files>, overlays: Vec<Arc<dyn Files>>, edits: &Edits) -> Result<()> {
     files.mount(TESTBED.as_bytes(), source, Access::Writable)?;
+    overlays.into_iter().try_for_each(|overlay| files.mount(b"/", overlay, Access::ReadOnly))?;
     // Deletions come first, as a file may replace a folder that they empty.
     for path in edits.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path) {
         files.delete(TESTBED.as_bytes(), path)?;

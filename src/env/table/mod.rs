@@ -1,6 +1,6 @@
 //! The table of environments: the `.toml` files in this folder, one for each repository.
 //!
-//! A file's top-level keys hold for all of its groups. A group's lists add to them, and its other keys replace them.
+//! A file's top-level keys hold for all of its groups. A group's lists and tables add to them, and its other keys replace them.
 //! Its `[[image]]` entries say what a locally built image holds besides, and are no part of any fingerprint.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,6 +38,10 @@ pub struct Spec {
     /// The compiled code without which no test of the repository runs.
     pub needs_native: Option<String>,
     pub packages: Vec<Pin>,
+    /// Compiled libraries and programs that are no Python packages, by the names of their recipes.
+    pub libraries: Vec<Pin>,
+    /// Set if the project has compiled code of its own.
+    pub build: Option<Build>,
     /// What pip picks when the tree requires something that `packages` does not satisfy.
     pub on_request: Vec<Pin>,
     /// Import names of official packages that are left out.
@@ -53,12 +57,28 @@ pub struct Spec {
     pub command: String,
     pub directives: Directives,
     pub service: Option<ServiceSpec>,
+    /// For the results of the sandbox, each naming something in which it is not the official image.
+    pub flags: Vec<String>,
     /// A hash of all the above.
     #[serde(skip)]
     pub digest: String,
     /// The `[[image]]` entries of the whole file.
     #[serde(skip)]
     pub image: Arc<[Contents]>,
+}
+
+/// What the project's own `setup.py` needs in order to compile its extensions.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Build {
+    /// All that is installed while it runs.
+    pub packages: Vec<Pin>,
+    pub libraries: Vec<Pin>,
+    pub variables: BTreeMap<String, String>,
+    /// Settings that it reads, by path below `$PREFIX/etc`, as `variables` may spell it.
+    pub settings: BTreeMap<String, String>,
+    /// Roughly how long it takes on one core, for the progress bar.
+    pub seconds: u64,
 }
 
 /// The image's change to a file: `new` for the first `old` of each line, as sed does it.
@@ -101,7 +121,11 @@ pub struct ServiceSpec {
     pub port: u16,
     /// Python that runs the server.
     pub code: String,
+    /// The test files that call it. If there are none, all do.
+    #[serde(default)]
+    pub callers: Vec<String>,
     /// Seen by the server alone.
+    #[serde(default)]
     pub packages: Vec<Pin>,
 }
 
@@ -131,15 +155,22 @@ fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
     let image: Vec<Contents> = shared.remove("image").map_or(Ok(Vec::new()), |i| i.try_into()).context(READING)?;
     let image = Arc::<[Contents]>::from(image);
     let complete = |group: toml::Table| {
-        let mut keys = shared.clone();
-        for (key, value) in group {
-            match (keys.get_mut(&key), value) {
-                (Some(toml::Value::Array(list)), toml::Value::Array(more)) => list.extend(more),
-                (_, value) => drop(keys.insert(key, value)),
-            }
-        }
+        let keys = merged(&shared, group);
         let digest = blake3::hash(&serde_json::to_vec(&keys).context(READING)?).to_string();
         Ok(Arc::new(Spec { digest, image: image.clone(), ..keys.try_into().context(READING)? }))
     };
     groups.into_iter().map(complete).collect()
+}
+
+/// The lists and tables of `own` add to those of `shared`, and its other keys replace them.
+pub fn merged(shared: &toml::Table, own: toml::Table) -> toml::Table {
+    let mut keys = shared.clone();
+    for (key, value) in own {
+        match (keys.get_mut(&key), value) {
+            (Some(toml::Value::Array(list)), toml::Value::Array(more)) => list.extend(more),
+            (Some(toml::Value::Table(table)), toml::Value::Table(more)) => *table = merged(table, more),
+            (_, value) => drop(keys.insert(key, value)),
+        }
+    }
+    keys
 }

@@ -12,6 +12,10 @@ use crate::tree::{File, Tree};
 const COMPILED_ENDINGS: [&str; 14] =
     ["c", "cc", "cpp", "cxx", "f", "f90", "h", "hpp", "pxd", "pxi", "pyx", "rs", "so", "wasm"];
 
+pub fn is_compiled_source(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| COMPILED_ENDINGS.contains(&ending))
+}
+
 /// The files that a patch changes and the test patch does not put back, each as it was and as it is.
 #[derive(Default)]
 pub struct Changed(BTreeMap<String, [Option<File>; 2]>);
@@ -70,7 +74,7 @@ impl Changed {
     /// Whether the patch may have reached the interpreter's memory, where the witness keeps its marks: it changes
     /// compiled code, or the run used `ctypes`. Any line may do that for it, once it has been handed a C function.
     pub fn may_reach_memory(&self, report: &Report) -> bool {
-        self.0.keys().any(|path| path.rsplit_once('.').is_some_and(|(_, ending)| COMPILED_ENDINGS.contains(&ending)))
+        self.0.keys().any(|path| is_compiled_source(path))
             || report.suspects.iter().any(|suspect| suspect.act == Act::Foreign)
     }
 

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use self::machinery::Changed;
+pub use self::machinery::{Changed, is_compiled_source};
 use super::Parser;
 use crate::base::text::{counted, escape_controls, shortened};
 use crate::task::{Fault, Outcome, Reason, Task};

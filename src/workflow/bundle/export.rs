@@ -12,7 +12,7 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::bytecode::Sources;
 use super::manifest::{MANIFEST, Manifest, Member, SCHEMA, pack_name, place};
-use crate::backend::wasm::install::BUILT_PACKAGES;
+use crate::backend::wasm::install::{self, BUILT_PACKAGES};
 use crate::backend::wasm::runtime::{self, runtime_for};
 use crate::base::{Context, Error, Result, blocking};
 use crate::env::PythonVersion;
@@ -137,7 +137,8 @@ fn gather(
     pythons: &BTreeSet<PythonVersion>,
 ) -> Result<Gathered> {
     let mut gathered = Gathered::default();
-    crate::backend::wasm::install::fetch(store, &in_sandbox.iter().map(|loaded| &*loaded.task).collect::<Vec<_>>())?;
+    install::fetch(store, &in_sandbox.iter().map(|loaded| &*loaded.task).collect::<Vec<_>>())?;
+    in_sandbox.iter().try_for_each(|loaded| install::build(store, &loaded.task))?;
     for &python in pythons {
         gathered.runtimes.push(runtime::ensure(store, python)?.wasm);
     }

@@ -4,7 +4,7 @@ use wasm_encoder::{BlockType, Encode, InstructionSink, ValType};
 use wasmparser::{FunctionBody, Operator};
 
 use super::calls::Shape;
-use super::{Adapter, AddedType, floats, lowering};
+use super::{Adapter, floats, lowering};
 
 /// Locals that each function gains, to hold operands while something is done beneath them.
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ pub struct Scratch(u32);
 
 impl Scratch {
     /// Enough for the arguments of a common call, and its callee.
-    const EACH: u32 = 4;
+    const EACH: u32 = Shape::ARITY + 1;
     const TYPES: [ValType; 5] = [ValType::I32, ValType::I64, ValType::F32, ValType::F64, ValType::V128];
 
     pub fn local(self, ty: ValType, index: u32) -> u32 {
@@ -26,11 +26,21 @@ impl Scratch {
 }
 
 impl Adapter<'_> {
-    /// Declares the function's locals, then the scratch ones, and then one for each parameter that it takes widened.
-    fn locals(&self, parameters: u32, body: &FunctionBody<'_>, encoded: &mut Vec<u8>) -> wasmparser::Result<Scratch> {
-        let groups = body.get_locals_reader()?;
+    /// Declares the parameters that come through memory, the function's locals, the scratch ones, and then one for
+    /// each parameter that it takes widened.
+    fn locals(
+        &self,
+        (parameters, own): (u32, Option<Shape<'_>>),
+        body: &FunctionBody<'_>,
+        encoded: &mut Vec<u8>,
+    ) -> wasmparser::Result<Scratch> {
+        let (groups, further) = (body.get_locals_reader()?, own.into_iter().flat_map(Shape::further));
         let added = Scratch::TYPES.map(|ty| (Scratch::EACH, ty)).into_iter().chain([(Shape::ARITY, ValType::I32)]);
-        (groups.get_count() + added.clone().count() as u32).encode(encoded);
+        (groups.get_count() + (further.clone().count() + added.clone().count()) as u32).encode(encoded);
+        for (_, ty) in further {
+            1u32.encode(encoded);
+            ty.encode(encoded);
+        }
         encoded.extend(&self.wasm[groups.original_position()..body.get_operators_reader()?.original_position()]);
         for (count, ty) in added {
             count.encode(encoded);
@@ -43,11 +53,11 @@ impl Adapter<'_> {
         let (survey, mut encoded) = (&self.survey, Vec::new());
         let own = survey.shape_of_function(function);
         let parameters = survey.types[survey.function_types[function as usize] as usize].params().len() as u32;
-        let padding = own.map_or(0, |_| Shape::ARITY - parameters);
-        let scratch = self.locals(parameters + padding, body, &mut encoded)?;
+        let padding = own.map_or(0, |_| Shape::ARITY.saturating_sub(parameters));
+        let scratch = self.locals((parameters + padding, own), body, &mut encoded)?;
         let local = |index: u32| match own {
             _ if index >= parameters => index + padding,
-            Some(own) if own.is_narrow(index) => scratch.end() + index,
+            Some(own) if index < Shape::ARITY && own.is_narrow(index) => scratch.end() + index,
             _ => index,
         };
         own.inspect(|own| own.begin_body(&mut InstructionSink::new(&mut encoded), local));
@@ -66,7 +76,7 @@ impl Adapter<'_> {
                 Operator::Return if let Some(own) = own => _ = own.widen_result(code).return_(),
                 Operator::Call { function_index } => {
                     let function = survey.own_definitions.get(&function_index).copied().unwrap_or(function_index);
-                    match survey.shape_of_function(function) {
+                    match survey.shape_of_function(function).and(survey.declared_shape(function_index)) {
                         Some(callee) => callee.narrow_result(callee.widen_arguments(code, scratch).call(function)),
                         None => _ = code.call(function),
                     }
@@ -76,7 +86,7 @@ impl Adapter<'_> {
                 {
                     let slot = scratch.local(ValType::I64, Shape::ARITY);
                     callee.widen_arguments(code.local_set(slot), scratch).local_get(slot);
-                    callee.narrow_result(code.call_indirect(table_index, self.added_type(AddedType::Common)));
+                    callee.narrow_result(code.call_indirect(table_index, self.added_type(callee.common_type())));
                 }
                 Operator::GlobalSet { global_index: stack }
                     if Some(stack) == survey.stack_pointer && !shrinks_stack =>

@@ -4,7 +4,7 @@
 //! - The data moves out into an image, so that a new thread's instance does not initialise memory again.
 //! - Every exported function gets a slot in the table, so that linking needs nothing but numbers.
 //! - Growing the C stack checks a limit, so that an overflow traps instead of overwriting the heap.
-//! - Small function types become one type (`calls.rs`), and floating point acts as on x86-64 (`floats.rs`).
+//! - Most function types become one type (`calls.rs`), and floating point acts as on x86-64 (`floats.rs`).
 
 mod body;
 mod calls;
@@ -73,9 +73,11 @@ fn malformed(error: wasmparser::BinaryReaderError) -> Error {
 }
 
 /// The types that are added after the module's own, in this order.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum AddedType {
     Common,
+    CommonFloat,
+    CommonDouble,
     FloatEvent,
     FloatCast,
 }
@@ -96,7 +98,7 @@ impl Adapter<'_> {
 
     fn type_of(&self, function: u32) -> u32 {
         let own = self.survey.function_types[function as usize];
-        self.survey.shape_of_function(function).map_or(own, |_| self.added_type(AddedType::Common))
+        self.survey.shape_of_function(function).map_or(own, |shape| self.added_type(shape.common_type()))
     }
 
     fn signature_of(&self, function: u32) -> Signature {
@@ -107,9 +109,8 @@ impl Adapter<'_> {
             wasmparser::ValType::F64 => 'd',
             _ => '?',
         };
-        Signature(self.survey.types.get(self.type_of(function) as usize).map_or(calls::COMMON.into(), |ty| {
-            ty.params().iter().map(letter).chain([':']).chain(ty.results().iter().map(letter)).collect()
-        }))
+        let ty = &self.survey.types[self.survey.function_types[function as usize] as usize];
+        Signature(ty.params().iter().map(letter).chain([':']).chain(ty.results().iter().map(letter)).collect())
     }
 
     fn interface(&self, image_address: u32) -> Result<Interface> {
@@ -150,7 +151,8 @@ impl Adapter<'_> {
 
     fn module(&self) -> Result<Vec<u8>> {
         let (survey, mut module) = (&self.survey, Module::new());
-        let added_types = [calls::COMMON_TYPE, floats::EVENT_TYPE, floats::CAST_TYPE].map(|(parameters, results)| {
+        let [word, float, double] = [&[ValType::I64], &[ValType::F32], &[ValType::F64]].map(|it| (calls::COMMON_PARAMETERS, &it[..]));
+        let added_types = [word, float, double, floats::EVENT_TYPE, floats::CAST_TYPE].map(|(parameters, results)| {
             let mut encoded = vec![FUNCTION_TYPE];
             parameters.encode(&mut encoded);
             results.encode(&mut encoded);

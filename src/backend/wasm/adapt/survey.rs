@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wasmparser::{
     ConstExpr, DataKind, Dylink0SectionReader, Dylink0Subsection, ElementItems, ExternalKind, FuncType, FunctionBody,
-    Import, KnownCustom, Operator, Parser, Payload, RefType, SectionLimited, SymbolFlags, TableType, TypeRef,
+    Import, KnownCustom, Name, NameSectionReader, Operator, Parser, Payload, RefType, SectionLimited, SymbolFlags, TableType, TypeRef,
     Validator, WasmFeatures,
 };
 
+use super::calls::Shape;
 use super::{ENTRIES, Kind, MOST_SLOTS, floats, malformed};
 use crate::backend::wasm::memory::{PAGE, SIZE};
 use crate::base::{Error, Result};
@@ -17,6 +18,7 @@ const FEATURES: WasmFeatures = WasmFeatures::WASM2
     .union(WasmFeatures::MEMORY64)
     .union(WasmFeatures::EXCEPTIONS)
     .union(WasmFeatures::EXTENDED_CONST);
+const MISMATCH: &str = "signature_mismatch:";
 const MOST_LIBRARY_DATA: u32 = 256 << 20;
 
 /// The items of a section, as they are encoded.
@@ -44,7 +46,8 @@ pub struct Survey<'a> {
     pub slots: BTreeMap<u32, u32>,
     pub exported_functions: BTreeMap<&'a str, u32>,
     pub exported_data: BTreeMap<&'a str, u32>,
-    /// For each imported function that it also defines, as C++ does its weak ones, that definition.
+    /// The function to call in place of an import that it also defines, as C++ does its weak ones, or of the trap
+    /// that the linker makes for a call whose type is not the callee's.
     pub own_definitions: BTreeMap<u32, u32>,
     pub entries: BTreeMap<&'a str, u32>,
 
@@ -145,7 +148,10 @@ impl<'a> Survey<'a> {
             }
             Payload::CustomSection(section) => match section.as_known() {
                 KnownCustom::Dylink0(parts) => self.read_linking(parts)?,
-                KnownCustom::Name(_) => self.encoded_names = Some(&wasm[section.range()]),
+                KnownCustom::Name(names) => {
+                    self.encoded_names = Some(&wasm[section.range()]);
+                    self.bind_mismatched_calls(names)?;
+                }
                 _ => {}
             },
             _ => {}
@@ -220,9 +226,28 @@ impl<'a> Survey<'a> {
         }
     }
 
+    fn bind_mismatched_calls(&mut self, parts: NameSectionReader<'a>) -> wasmparser::Result<()> {
+        for part in parts {
+            let Name::Function(names) = part? else { continue };
+            let names = names.into_iter().map(|it| it.map(|it| (it.name, it.index))).collect::<Result<Vec<_>, _>>()?;
+            let by_name = BTreeMap::from_iter(names.iter().copied());
+            for (name, trap) in names.iter().filter_map(|(name, index)| Some((name.strip_prefix(MISMATCH)?, *index))) {
+                let common = |function| self.declared_shape(function).map(Shape::common_type);
+                let real = self.exported_functions.get(name).or(by_name.get(name)).copied();
+                let real = real.filter(|real| common(*real).is_some_and(|it| Some(it) == common(trap)));
+                self.own_definitions.extend(real.filter(|_| self.kind == Kind::Library).map(|real| (trap, real)));
+            }
+        }
+        Ok(())
+    }
+
     fn give_slots(&mut self) {
+        for function in self.table.iter_mut().filter(|function| **function >= self.imported_functions) {
+            *function = self.own_definitions.get(function).copied().unwrap_or(*function);
+        }
         self.slots = self.table.iter().copied().zip(self.first_slot..).collect();
-        for function in self.exported_functions.values() {
+        let called_otherwise = self.own_definitions.values().filter(|function| **function >= self.imported_functions);
+        for function in self.exported_functions.values().chain(called_otherwise) {
             self.slots.entry(*function).or_insert_with(|| {
                 self.table.push(*function);
                 self.first_slot + self.table.len() as u32 - 1

@@ -1,8 +1,11 @@
 //! What the official image has installed, laid out for a guest without running pip.
 
+mod building;
 mod command;
+mod extensions;
 mod packages;
 mod project;
+mod releases;
 mod requirements;
 #[cfg(test)]
 mod tests;
@@ -11,15 +14,17 @@ mod tox;
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::command::Command;
+use self::extensions::Extensions;
 use self::packages::{Audience, SERVICE_FOLDER};
-use super::runtime;
+use self::releases::Installed;
+use super::runtime::{self, Release};
 use crate::backend::{CommandRun, PREFIX, Service};
 use crate::base::{Error, Result};
 use crate::env::project::{Project, text_of};
 use crate::env::{Environment, Pin, table};
 use crate::store::{self, Store};
 use crate::task::Task;
-use crate::tree::{Source, Tree};
+use crate::tree::{File, Source, Tree};
 
 const PARALLEL_DOWNLOADS: usize = 4;
 
@@ -41,14 +46,11 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
     }
     let selection = requirements::select(&environment.spec, &required, environment.python);
     let mut missing_modules = &environment.spec.missing_modules | &selection.unmet;
-    let (mut sources, mut installed) = (Vec::new(), BTreeMap::new());
-    for pin in &selection.pins {
-        let (source, extras) = packages::ensure(store, pin, Audience::Tests)?;
-        sources.push(source);
-        installed.extend(extras.scripts);
-        // The table's packages are known to do without their compiled parts.
-        missing_modules.extend(extras.native_modules.into_iter().filter(|_| environment.stated));
-    }
+    let Installed { mut sources, extras } =
+        releases::ensure(store, runtime, selection.pins.iter().chain(&environment.spec.libraries))?;
+    let mut installed = extras.scripts;
+    // The table's packages are known to do without their compiled parts.
+    missing_modules.extend(extras.native_modules.into_iter().filter(|_| environment.stated));
     for (module, recipe) in BUILT_PACKAGES {
         if missing_modules.remove(module) {
             sources.extend(runtime::packages::ensure(store, runtime, recipe)?);
@@ -56,6 +58,16 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
     }
     for pin in environment.service_packages() {
         sources.push(packages::ensure(store, pin, Audience::Service)?.0);
+    }
+    let mut overlays = Vec::new();
+    if let Some(build) = &environment.spec.build {
+        let version = base.as_ref().map_or(&task.version, |project| &project.version);
+        let extensions = Extensions { store, python: runtime, build, repo: &task.repo, version };
+        let compiled = extensions.ensure(&environment.checkout(store, task)?, &mut tree)?;
+        sources.extend(compiled.sources.into_iter().filter(|it| !sources.contains(it)).collect::<Vec<_>>());
+        overlays.push(compiled.overlay);
+        let recording = |gap| File::regular(format!("import _swegrade; _swegrade.gap('build', '{gap}')\n"));
+        installed.extend(compiled.gap.map(|gap| (format!("{site_packages}/build-gap.pth").into(), recording(gap))));
     }
     installed.extend(environment.spec.missing_programs.iter().map(|name| project::missing_program(name)));
     if let Some(project) = project {
@@ -66,10 +78,11 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
         python: environment.python,
         tree,
         packages: sources,
+        overlays,
         installed,
         missing_modules,
         variables,
-        services: services(environment, &site_packages),
+        services: services(environment, task, &site_packages),
         command: words,
         watch: None,
     })
@@ -99,13 +112,13 @@ fn test_command(
     Ok(command)
 }
 
-fn services(environment: &Environment, site_packages: &str) -> Vec<Service> {
+fn services(environment: &Environment, task: &Task, site_packages: &str) -> Vec<Service> {
     let service = |spec: &table::ServiceSpec| {
-        let code = format!("import sys; sys.path.append('{PREFIX}/{site_packages}/{SERVICE_FOLDER}'); {}", spec.code);
+        let code = format!("import sys; sys.path += '{PREFIX}/{site_packages}/{SERVICE_FOLDER}', '/opt/swegrade'; {}", spec.code);
         let command = [&format!("{PREFIX}/bin/python"), "-I", "-S", "-c", &code].map(str::to_owned).into();
         Service { command, hosts: spec.hosts.clone(), port: spec.port }
     };
-    environment.spec.service.iter().map(service).collect()
+    environment.service(task).into_iter().map(service).collect()
 }
 
 /// The package `name==version`, laid out as `site-packages` is.
@@ -114,15 +127,16 @@ pub fn package(store: &Store, pin: &str) -> Result<Source> {
     Ok(packages::ensure(store, &pin, Audience::Tests)?.0)
 }
 
-/// Gets the trees and packages of `tasks` into the cache, so that grading them needs no network.
+/// Gets the trees of `tasks` into the cache, and those of their packages that need no long build.
 /// One task's trouble does not keep the others from being fetched; the first is reported.
 pub fn fetch(store: &Store, tasks: &[&Task]) -> Result<()> {
     let mut commits = BTreeMap::<&str, BTreeSet<&str>>::new();
     let (mut pins, mut recipes, mut results) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     for &task in tasks {
         results.push(Environment::of(task).and_then(|environment| {
-            let for_tests = environment.spec.packages.iter().chain(&environment.spec.on_request);
-            pins.extend(for_tests.map(|pin| (pin.clone(), Audience::Tests)));
+            for pin in environment.spec.packages.iter().chain(&environment.spec.on_request) {
+                pins.extend(Release::of(pin)?.is_none().then(|| (pin.clone(), Audience::Tests)));
+            }
             pins.extend(environment.service_packages().map(|pin| (pin.clone(), Audience::Service)));
             let built = BUILT_PACKAGES.iter().filter(|(module, _)| environment.spec.missing_modules.contains(*module));
             recipes.extend(built.filter_map(|(_, recipe)| Some((runtime::runtime_for(environment.python)?, *recipe))));
@@ -146,4 +160,10 @@ pub fn fetch(store: &Store, tasks: &[&Task]) -> Result<()> {
     });
     results.extend(recipes.into_iter().map(|(python, name)| runtime::packages::ensure(store, python, name).map(drop)));
     results.into_iter().collect()
+}
+
+/// Builds what `install` would build for the unpatched tree, so that grading needs neither the network nor the compiler.
+pub fn build(store: &Store, task: &Task) -> Result<()> {
+    let environment = Environment::of(task)?;
+    install(&environment, store, task, environment.checkout(store, task)?).map(drop)
 }

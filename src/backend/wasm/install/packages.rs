@@ -122,7 +122,9 @@ fn as_wheel(release: &FileMap, pin: &Pin) -> Result<FileMap> {
         kept.collect()
     };
     let mut candidates = ["lib3/", "src/", "lib/", ""].into_iter().map(files_below);
-    let mut files = candidates.find(|files| !files.is_empty()).ok_or_else(|| {
+    // A package may be nothing but a list of others.
+    let is_empty = listed.as_ref().is_some_and(|listed| listed.trim().is_empty());
+    let mut files = candidates.find(|files| is_empty || !files.is_empty()).ok_or_else(|| {
         Error::harness(format!("{pin} has no wheel, and its source release has no Python code in a usual place"))
     })?;
     let dist_info = format!("{}-{}.dist-info", pin.name.replace('-', "_"), pin.version);

@@ -168,6 +168,7 @@ impl Kernel {
             1007 => self.sys_find_symbol(a, pb),
             1008 => self.sys_signature(a, pb, c),
             1009 => self.sys_trampoline(pa, pb),
+            1010 => self.sys_ask_tools(pa, length_b),
 
             // Advice, with nothing to do here: sync, set_robust_list, sigaltstack, fadvise, mprotect, msync, madvise.
             81 | 99 | 132 | 223 | 226 | 227 | 233 => Ok(0),

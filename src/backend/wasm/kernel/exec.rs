@@ -1,4 +1,4 @@
-//! Starting programs. The only machine code there is is the interpreter; everything else has a `#!` line.
+//! Starting programs. Every process is the interpreter, which runs a script, or loads a library and calls its `main`.
 
 use std::collections::BTreeMap;
 
@@ -13,11 +13,13 @@ use super::process::{INIT, Process};
 use super::schedule::{EntryPoint, Launch, State, Thread};
 use super::space::Space;
 use super::{Kernel, Pid};
+use crate::backend::PREFIX;
 use crate::backend::wasm::world::TESTBED;
 use crate::base::Result;
 
-/// A file that starts with wasm's magic number stands for the interpreter.
+/// A file that holds only wasm's magic number stands for the interpreter. A longer one is a compiled program.
 const INTERPRETER: &[u8] = b"\0asm";
+const RUN_PROGRAM: [&str; 4] = ["python", "-IS", "-c", "import _swegrade, sys; _swegrade.run_program(*sys.argv[1:])"];
 const MOST_NESTED_SCRIPTS: usize = 5;
 const LONGEST_ARGUMENT: u32 = 128 << 10;
 const LONGEST_COMMAND: usize = 2 << 20;
@@ -151,6 +153,13 @@ impl Kernel {
             }
             let start = self.fs.read_at(ino, 0, 256)?;
             if start.starts_with(INTERPRETER) {
+                if start != INTERPRETER {
+                    // Without a slash, `dlopen` would search for it.
+                    let path = if path.contains(&b'/') { path } else { [b"./", &path[..]].concat() };
+                    let mut start = RUN_PROGRAM.map(Vec::from);
+                    start[0] = format!("{PREFIX}/bin/{}", RUN_PROGRAM[0]).into();
+                    arguments.splice(..0, start.into_iter().chain([path]));
+                }
                 return Ok(());
             }
             let line = start.strip_prefix(b"#!").ok_or(ENOEXEC)?.split_str("\n").next().unwrap_or_default();

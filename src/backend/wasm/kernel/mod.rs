@@ -27,6 +27,7 @@ mod signal;
 mod space;
 mod system;
 mod table;
+mod tools;
 mod usage;
 mod wasi;
 mod witness;
@@ -45,6 +46,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 pub use schedule::{Launch, Next};
 pub use system::HOST_NAME;
+pub use tools::{GuestFiles, Tools};
 pub use wasi::Strings;
 
 use self::errno::{Sys, SyscallError};
@@ -107,6 +109,7 @@ pub struct Kernel {
     bytecode: Option<Box<dyn BytecodeSource>>,
     output: Output,
     streams: Option<Box<dyn Streams>>,
+    tools: Option<Box<dyn Tools>>,
     clock: clock::Clock,
     random: ChaCha8Rng,
     /// Varies the schedule. With seed 0 there is none, and threads take their turns in order.
@@ -150,6 +153,7 @@ impl Kernel {
             bytecode,
             output,
             streams: None,
+            tools: None,
             clock: clock::Clock::new(budget),
             random: ChaCha8Rng::seed_from_u64(seed),
             jitter: (seed != 0).then(|| ChaCha8Rng::seed_from_u64(!seed)),

@@ -5,11 +5,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use bstr::ByteSlice;
 
+use super::compiler::Compiler;
 use super::recipe::{Compilation, Product, Recipe};
 use super::sources::{FileMap, Pin};
 use super::{edits, embedded};
@@ -30,6 +30,11 @@ pub struct Given {
     pub libraries: FileMap,
 }
 
+/// All that the recipe's files could include, as it is after our edits.
+pub fn sources(store: &Store, python: PythonVersion, recipe: &Recipe) -> Result<FileMap> {
+    Ok(Sources::gather(store, python, recipe, FileMap::new())?.files)
+}
+
 /// The interpreter or the libraries that the recipe makes, by their paths.
 pub fn build(store: &Store, python: PythonVersion, recipe: &Recipe, given: Given, label: &str) -> Result<FileMap> {
     // The runtimes share most objects, so building two at once would only do that work twice.
@@ -48,7 +53,7 @@ pub fn build(store: &Store, python: PythonVersion, recipe: &Recipe, given: Given
         fs_err::remove_dir_all(&folder)?;
     }
     sources.write_to(&folder)?;
-    let (workshop, mut built) = (Workshop { store, folder: &folder }, FileMap::new());
+    let (workshop, mut built) = (Workshop { store, folder: &folder, compiler: Compiler::ensure(store)? }, FileMap::new());
     workshop.compile_all(products.iter().flat_map(|(_, _, objects)| objects), label)?;
     for (path, flags, objects) in &products {
         let wasm =
@@ -60,7 +65,6 @@ pub fn build(store: &Store, python: PythonVersion, recipe: &Recipe, given: Given
 }
 
 struct Sources {
-    compiler: File,
     files: FileMap,
     /// For each outer folder, a hash of all that a file there can include.
     includable: BTreeMap<String, blake3::Hasher>,
@@ -76,19 +80,10 @@ struct Object {
 impl Sources {
     fn gather(store: &Store, python: PythonVersion, recipe: &Recipe, mut files: FileMap) -> Result<Self> {
         let zig = Pin::named("zig")?;
-        let is_compiler = |path: &str| matches!(path, "zig" | "zig.exe");
         let folders = Vec::from_iter(recipe.zig.iter().map(String::as_str).chain(C_HEADERS));
         let is_wanted = |path: &str| folders.iter().any(|folder| path.starts_with(folder));
-        let mut compiler = None;
-        for (path, file) in
-            zig.files(store, "", |path| is_compiler(path) || path.strip_prefix("lib/").is_some_and(is_wanted))?
-        {
-            match path.strip_prefix(b"lib/") {
-                Some(path) => drop(files.insert([b"zig/", path].concat().into(), file)),
-                None => compiler = Some(file),
-            }
-        }
-        let compiler = compiler.ok_or_else(|| Error::harness("the ziglang wheel holds no compiler"))?;
+        let found = zig.files(store, "lib/", is_wanted)?.into_iter();
+        files.extend(found.map(|(path, file)| (format!("zig/{path}").into(), file)));
 
         let mut pins = vec![("python", Pin::of_python(python)?)];
         for name in &recipe.sources {
@@ -117,7 +112,7 @@ impl Sources {
             let hasher = includable.entry(outer_folder(&path.to_str_lossy()).to_owned()).or_default();
             hasher.update(path).update(&file.id().0);
         }
-        Ok(Self { compiler, files, includable })
+        Ok(Self { files, includable })
     }
 
     fn object(&self, compilation: Compilation) -> Object {
@@ -141,10 +136,6 @@ impl Sources {
             fs_err::create_dir_all(path.parent().unwrap_or(folder))?;
             fs_err::write(path, &file.content)?;
         }
-        let compiler = folder.join(compiler_name());
-        fs_err::write(&compiler, &self.compiler.content)?;
-        #[cfg(unix)]
-        fs_err::set_permissions(compiler, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
         Ok(())
     }
 }
@@ -153,13 +144,10 @@ fn outer_folder(path: &str) -> &str {
     path.split('/').next().unwrap_or(path)
 }
 
-fn compiler_name() -> String {
-    format!("zig-compiler{}", std::env::consts::EXE_SUFFIX)
-}
-
 struct Workshop<'a> {
     store: &'a Store,
     folder: &'a Path,
+    compiler: Compiler,
 }
 
 impl Workshop<'_> {
@@ -202,20 +190,6 @@ impl Workshop<'_> {
     }
 
     fn run<'a>(&self, tool: &str, arguments: impl Iterator<Item = &'a str>) -> Result<()> {
-        let mut command = Command::new(self.folder.join(compiler_name()));
-        // Variables such as CPATH would change what is built.
-        command.arg(tool).args(arguments).current_dir(self.folder).env_clear().stdin(Stdio::null());
-        let output = loop {
-            match command.output() {
-                // A process forked while the compiler was being written holds it open until it starts its own program.
-                Err(error) if error.kind() == std::io::ErrorKind::ExecutableFileBusy => std::thread::yield_now(),
-                output => break output,
-            }
-        };
-        let output = output.context("starting the compiler; the cache folder must allow programs to run")?;
-        if output.status.success() {
-            return Ok(());
-        }
-        Err(Error::harness(format!("{}\n{}", output.status, output.stderr.to_str_lossy().trim_end())))
+        self.compiler.run(self.folder, (tool, None), arguments)?.map_err(Error::harness)
     }
 }

@@ -28,7 +28,7 @@ pub fn read(folder: &str, python: PythonVersion) -> Result<Vec<Edit<'static>>> {
     Ok(edits)
 }
 
-fn parse<'a>(name: &str, text: &'a str, python: PythonVersion) -> Vec<Edit<'a>> {
+pub fn parse<'a>(name: &str, text: &'a str, python: PythonVersion) -> Vec<Edit<'a>> {
     let (mut header, mut old, mut new, mut edits) = ("", Vec::new(), Vec::new(), Vec::new());
     for (index, line) in text.lines().chain([""]).enumerate() {
         if let Some(text) = line.strip_prefix('-') {

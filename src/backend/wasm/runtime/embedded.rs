@@ -25,6 +25,10 @@ fn is_litter(path: &Path) -> bool {
     path.file_name().and_then(|name| name.to_str()).is_some_and(|name| name.starts_with('.') || name == "__pycache__")
 }
 
+pub fn has(path: &str) -> bool {
+    RUNTIMES.contains(path)
+}
+
 pub fn text(path: &str) -> Result<&'static str> {
     let file = RUNTIMES.get_file(path).ok_or_else(|| Error::harness(format!("this build lacks runtimes/{path}")))?;
     str::from_utf8(file.contents()).context(format_args!("reading runtimes/{path}"))

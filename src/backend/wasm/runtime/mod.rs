@@ -1,10 +1,13 @@
 //! Building CPython for the sandbox from pinned sources. `runtimes/` says what is built; this folder does it.
 
 mod compile;
+mod compiler;
+pub mod developer;
 mod edits;
 mod embedded;
 pub mod packages;
 mod recipe;
+mod releases;
 mod root;
 mod sources;
 #[cfg(test)]
@@ -15,6 +18,9 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+pub use self::compiler::Compiler;
+pub use self::recipe::GuestFlags;
+pub use self::releases::Release;
 use crate::base::{Error, Result, locked};
 use crate::env::PythonVersion;
 use crate::store::{Bucket, Store};
@@ -59,11 +65,11 @@ pub fn is_built(store: &Store, python: PythonVersion) -> bool {
     [wasm_name(python), root_name(python)].iter().all(|name| store.path(Bucket::Runtimes, name).exists())
 }
 
-/// Names what the runtime is built from, alike on every machine.
+/// Names what the runtime and its packages are built from, alike on every machine.
 pub fn identity(python: PythonVersion) -> String {
     // It hashes all of the sources, and is asked for every task.
     static KNOWN: Mutex<BTreeMap<PythonVersion, String>> = Mutex::new(BTreeMap::new());
-    locked(&KNOWN).entry(python).or_insert_with(|| format!("{} {}", wasm_name(python), root_name(python))).clone()
+    locked(&KNOWN).entry(python).or_insert_with(|| format!("{} {}", wasm_name(python), entry_name(python, "root", |_| true))).clone()
 }
 
 /// CPython's own tests, laid out as site-packages.
@@ -90,7 +96,7 @@ fn wasm_name(python: PythonVersion) -> String {
 }
 
 fn root_name(python: PythonVersion) -> String {
-    entry_name(python, "root", |path| path == sources::PINS || !path.starts_with("wasm/"))
+    entry_name(python, "root", |path| [sources::PINS, "edits/", "root/", "stdlib/"].iter().any(|it| path.starts_with(it)))
 }
 
 /// Names a cache entry after the files of `runtimes/` that it is made from.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::embedded;
 use crate::base::{Context, Error, Result};
@@ -15,6 +15,8 @@ struct Toolchain {
     flags: String,
     system: String,
     link: String,
+    recipe: Flags,
+    guest: Flags,
     interpreter: Flags,
     library: Flags,
     sets: BTreeMap<String, String>,
@@ -80,6 +82,24 @@ pub struct Product {
 
 pub const INTERPRETER: &str = "python.wasm";
 
+/// How what a guest asks for is built. Everything becomes a shared library, programs too.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GuestFlags {
+    pub c: Vec<String>,
+    pub cxx: Vec<String>,
+    pub link: Vec<String>,
+}
+
+impl GuestFlags {
+    pub fn read() -> Result<Self> {
+        let Toolchain { flags, link, guest, library, sets, .. } = embedded::toml("wasm/toolchain.toml")?;
+        // The guest names its own folders.
+        let words = |text: String| text.split_whitespace().filter(|it| !it.starts_with("-I")).map(Into::into).collect();
+        let with = |set: &str| words(format!("{flags} {} {} {}", library.flags, guest.flags, sets[set]));
+        Ok(Self { c: with("exceptions"), cxx: with("cxx"), link: words(format!("{link} {} {}", library.link, guest.link)) })
+    }
+}
+
 impl Recipe {
     /// What to make of `paths`, by the path of each result.
     pub fn products(&self, python: PythonVersion, paths: &BTreeSet<&str>) -> Result<BTreeMap<&str, Product>> {
@@ -90,12 +110,13 @@ impl Recipe {
         };
         for unit in self.unit.iter().filter(|unit| unit.only.as_ref().is_none_or(|only| only.contains(&python))) {
             let of_kind = if unit.library.is_some() { &toolchain.library } else { &toolchain.interpreter };
-            let mut parts = vec![&toolchain.flags, &of_kind.flags];
+            let mut parts = vec![&toolchain.flags, &toolchain.recipe.flags, &of_kind.flags];
             for set in &unit.sets {
                 parts.push(toolchain.sets.get(set).ok_or_else(|| Error::harness(format!("there is no set {set}")))?);
             }
             let flags = words(&[&parts[..], &[&unit.flags, &toolchain.system]].concat());
-            let empty = || Product { link_flags: words(&[&toolchain.link, &of_kind.link]), compilations: Vec::new() };
+            let link_flags = words(&[&toolchain.link, &toolchain.recipe.link, &of_kind.link]);
+            let empty = || Product { link_flags, compilations: Vec::new() };
             let product = products.entry(unit.library.as_deref().unwrap_or(INTERPRETER)).or_insert_with(empty);
             let selected = unit.select(paths)?.into_iter();
             product.compilations.extend(selected.map(|path| Compilation { path, flags: flags.clone() }));

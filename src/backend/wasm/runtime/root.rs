@@ -9,7 +9,7 @@ use crate::env::PythonVersion;
 use crate::store::Store;
 use crate::tree::{File, Kind};
 
-/// The kernel runs the runtime for any executable file that begins like a wasm module.
+/// The kernel runs the runtime for an executable file that holds only the start of a wasm module.
 const INTERPRETER: &[u8] = b"\0asm";
 
 /// The shell acts as these under their names. They are not links in `runtimes/`, which Git for Windows would make text.
@@ -47,6 +47,8 @@ pub fn files(store: &Store, python: PythonVersion) -> Result<FileMap> {
         ("sbin".to_owned(), "usr/bin"),
         ("dev/fd".to_owned(), "/proc/self/fd"),
         ("usr/local/lib".to_owned(), &libraries),
+        ("usr/local/bin".to_owned(), "lib/bin"),
+        ("usr/local/include".to_owned(), "lib/include"),
         (format!("{prefix}/bin/python3"), "python"),
         (format!("{prefix}/bin/python{python}"), "python"),
         ("etc/localtime".to_owned(), "/usr/share/zoneinfo/Etc/UTC"),
@@ -68,7 +70,7 @@ fn standard_library(store: &Store, source: &Pin, python: PythonVersion) -> Resul
     Ok(library)
 }
 
-fn ours(folder: &str) -> FileMap {
+pub fn ours(folder: &str) -> FileMap {
     let file = |content: &'static [u8]| {
         if content.starts_with(b"#!") { File::executable(content) } else { File::regular(content) }
     };

@@ -84,18 +84,21 @@ impl Pin {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
+impl Pin {
+    /// The package index counts, since it has mirrors.
+    pub fn has_two_sites(&self) -> bool {
+        let Origin::Web { urls, .. } = &self.origin else { return true };
+        std::collections::BTreeSet::from_iter(urls.iter().map(|url| url.split('/').nth(2))).len() >= 2
+    }
+}
 
+#[cfg(test)]
+mod tests {
     use super::*;
 
     #[test]
     fn every_archive_on_the_web_has_two_sites() {
         let pins: BTreeMap<String, Pin> = embedded::toml(PINS).unwrap();
-        let sites = pins.values().filter_map(|pin| match &pin.origin {
-            Origin::Web { urls, .. } => Some(BTreeSet::from_iter(urls.iter().map(|url| url.split('/').nth(2))).len()),
-            Origin::Index { .. } => None,
-        });
-        assert_eq!(sites.min(), Some(2));
+        assert_eq!(pins.iter().find(|(_, pin)| !pin.has_two_sites()).map(|(name, _)| name), None);
     }
 }

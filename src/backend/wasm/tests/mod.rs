@@ -48,6 +48,8 @@ fn job(python: u8, command: &[&str], files: &[(&str, &str)]) -> WorkerRequest {
         tree: archive_of(files),
         edits: BTreeMap::new(),
         packages: Vec::new(),
+        overlays: Vec::new(),
+        toolchain: None,
         setup: Setup {
             python,
             installed: BTreeMap::new(),

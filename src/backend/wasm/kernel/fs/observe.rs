@@ -33,8 +33,24 @@ pub struct FileQuery(u32);
 /// A hash of a path, an aspect and its value, wide enough that none collide.
 pub type FileReply = [u8; 32];
 
+impl FileQuery {
+    /// What is asked by reading the file at this path of the tree.
+    pub fn content_of(path: &[u8]) -> Self {
+        Origin::of(path).question(Aspect::Content)
+    }
+
+    /// What is asked by looking for it.
+    pub fn entry_of(path: &[u8]) -> Self {
+        Origin::of(path).question(Aspect::Entry)
+    }
+}
+
 impl Origin {
     const TOP: Self = Self(0x811c_9dc5);
+
+    fn of(path: &[u8]) -> Self {
+        path.split(|byte| *byte == b'/').fold(Self::TOP, Self::child)
+    }
 
     pub fn child(self, name: &[u8]) -> Self {
         self.with(b"/").with(name)

@@ -9,6 +9,9 @@ const char *words[] = {"relocated"};
 int count(void) { return ++counter; }
 int knows_strlen(size_t (*function)(const char *)) { return function == strlen; }
 
+void store_sum(long *sum, int a, int b, long c, int d, long e) { *sum = a + b + c + d + e; }
+double halve(int number) { return number / 2.0; }
+
 __attribute__((noinline)) static void leave(int value) { longjmp(place, value); }
 
 int jump(int value) {

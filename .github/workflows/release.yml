@@ -68,6 +68,7 @@ jobs:
         if: github.ref_type == 'tag'
         run: test "$(swegrade --version)" = "swegrade ${GITHUB_REF_NAME#v}"
       - run: swegrade cache export sample --all-runtimes --output dist/swegrade-runtimes.bundle
+      - run: swegrade cache export sample --all-runtimes --all-packages --output dist/swegrade-packages.bundle
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist

@@ -62,6 +62,9 @@ enum Action {
         /// Add the runtimes that these tasks do not need
         #[arg(long)]
         all_runtimes: bool,
+        /// Add the compiled packages of every known environment, which takes an hour or more
+        #[arg(long)]
+        all_packages: bool,
         /// The bundle to write
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
@@ -111,15 +114,17 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
             let text = format!("Freed {}, which leaves {}.\n", DecimalBytes(freed), DecimalBytes(left));
             (json!({ "freed": freed, "left": left }), text)
         }
-        Action::Export { selection, all_runtimes, output } => return export(selection, all_runtimes, output, globals),
+        Action::Export { selection, all_runtimes, all_packages, output } => {
+            return export(selection, bundle::Extras { all_runtimes, all_packages }, output, globals);
+        }
         Action::Import { bundle, sha256 } => return import(bundle, sha256, globals),
     };
     answer(&json, &text, globals)
 }
 
-fn export(selection: FilterFlags, all_runtimes: bool, file: PathBuf, globals: &Globals) -> Result<Status> {
+fn export(selection: FilterFlags, extras: bundle::Extras, file: PathBuf, globals: &Globals) -> Result<Status> {
     let (session, name) = (Session::new(globals, false)?, escape_controls(&file.to_string_lossy()));
-    let work = bundle::export(session.driver(None)?.pipeline, selection.into(), all_runtimes, file);
+    let work = bundle::export(session.driver(None)?.pipeline, selection.into(), extras, file);
     session.run(work, |made| {
         let (size, tasks) = (DecimalBytes(made.bytes), counted(made.tasks, "task"));
         answer(&json!(made), &format!("Wrote {name}: {size} for {tasks}.\nSHA-256: {}\n", made.sha256), globals)

@@ -75,11 +75,11 @@ impl Environment {
             None => self.spec.packages.clone(),
         };
         let conda = vec!["pip".to_owned(), format!("python={}", self.python)];
-        let mut contents = Contents::default();
+        let (mut contents, to_build) = (Contents::default(), self.spec.build.iter().filter(|_| self.stated));
         contents.add(&Contents {
             conda,
             packages,
-            build_packages: self.spec.on_request.clone(),
+            build_packages: self.spec.on_request.iter().chain(to_build.flat_map(|it| &it.packages)).cloned().collect(),
             ..Contents::default()
         });
         contents.add_those_for(&self.python.to_string(), pythons()?);

@@ -33,7 +33,7 @@ pub struct PythonVersion(pub u8);
 
 impl PythonVersion {
     /// Reads `3.9` or `3.9.20`.
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         text.strip_prefix("3.")?.split('.').next()?.parse().ok().map(Self)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::table::Spec;
+use super::table::{Build, Spec};
 use super::{Pin, without_top_folder};
 use crate::base::Result;
 use crate::store::{Bucket, Store, index};
@@ -28,7 +28,10 @@ pub fn spec(stated: &StatedEnvironment) -> Result<Spec, String> {
     }
     // The sandbox builds its own Pillow for an environment that lacks this module.
     let pillow = packages.extract_if(.., |pin| pin.name == "pillow").map(|_| "PIL".to_owned()).collect();
+    let to_build = stated.build_packages.iter().cloned().map(Pin::try_from).collect::<Result<Vec<_>, _>>();
+    let to_build = to_build.map_err(|problem| format!("build_packages: {problem}"))?;
     Ok(Spec {
+        build: (!to_build.is_empty()).then(|| Build { packages: to_build, seconds: 60, ..Build::default() }),
         python: stated.python.clone(),
         parser: "pytest".into(),
         packages,

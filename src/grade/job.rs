@@ -79,7 +79,8 @@ impl Job {
         let mut setup = format!("{known}{listing} {}", options.key());
         // A task's key leaves these out, and only a container's result depends on them.
         let own = (&task.image, &task.eval_script);
-        if (options.backend == Some(BackendKind::Oci) || self.loaded.runtime().is_none()) && own != (&None, &None) {
+        let is_native = self.loaded.environment().is_some_and(|environment| environment.spec.needs_native.is_some());
+        if (options.backend == Some(BackendKind::Oci) || is_native || self.loaded.runtime().is_none()) && own != (&None, &None) {
             setup += &format!(" {own:?}");
         }
         short_hash(setup)

@@ -49,6 +49,9 @@ pub struct StatedEnvironment {
     pub test_command: String,
     /// A source release on the package index, as `name==version`, that stands in for a git commit.
     pub source_release: Option<String>,
+    /// If there are any, the project has compiled code, which its `setup.py` builds with these installed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub build_packages: Vec<String>,
 }
 
 impl Task {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod backends;
+mod building;
 mod bundles;
 mod causes;
 mod cheats;
@@ -33,7 +34,7 @@ mod testing;
 mod usage;
 mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -121,6 +122,16 @@ fn creation(path: &str, text: &str) -> String {
     let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
     let header = format!("diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n");
     format!("{header}@@ -0,0 +1,{} @@\n{lines}", text.lines().count())
+}
+
+/// Makes the folder a repository with one commit, and gives that.
+fn commit_all(folder: &Path) -> String {
+    let git = |line: &str| {
+        let line = format!("-c user.name=t -c user.email=t@example.com -c commit.gpgsign=false {line}");
+        finish(Command::new("git").args(line.split(' ')).current_dir(folder), 0).stdout
+    };
+    let [.., commit] = ["init", "add .", "commit -m base", "rev-parse HEAD"].map(git);
+    commit.trim().to_owned()
 }
 
 fn json_lines(text: &str) -> Vec<Value> {

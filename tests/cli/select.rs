@@ -88,13 +88,8 @@ fn what_was_wrong_before_the_patch_does_not_count() {
     let tests =
         "import unittest, lib\nclass T(unittest.TestCase):\n def test_a(self): pass\n def test_b(self): lib.old()\n";
     desk.write("mirrors/own__project/tests/test_lib.py", tests);
-    let git = |line: &str| {
-        let line = format!("-c user.name=t -c user.email=t@example.com -c commit.gpgsign=false {line}");
-        finish(Command::new("git").args(line.split(' ')).current_dir(&repository), 0).stdout
-    };
-    let [.., commit] = ["init", "add .", "commit -m base", "rev-parse HEAD"].map(git);
     let mut record = desk.record();
-    (record["repo"], record["base_commit"]) = (json!("own/project"), json!(commit.trim()));
+    (record["repo"], record["base_commit"]) = (json!("own/project"), json!(crate::commit_all(&repository)));
     record["environment"]["python"] = json!("3.6");
     desk.write("own.jsonl", &record.to_string());
     let adding = |line: &str| {

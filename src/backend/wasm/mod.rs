@@ -100,8 +100,8 @@ fn prepare(store: &Store, official: PythonVersion) -> Result<Runtime> {
 
 /// An error says what the sandbox lacks, where that is known without running anything.
 fn runtime_serving(environment: &Environment) -> Result<PythonVersion, String> {
-    match &environment.spec.needs_native {
-        Some(native) => Err(format!("the sandbox lacks {native}")),
+    match environment.spec.needs_native.as_ref().filter(|_| environment.spec.sandbox_digest.is_none()) {
+        Some(native) => Err(format!("the sandbox lacks {native} for this version")),
         None => {
             runtime_for(environment.python).ok_or_else(|| format!("the sandbox lacks Python {}", environment.python))
         }
@@ -119,8 +119,10 @@ impl Executor for Wasm {
     }
 
     fn serves(&self, needs: &Needs) -> Result<About, String> {
-        let python = runtime_serving(needs.environment.as_ref()?)?;
-        let runtime = format!("{} behaviour-{BEHAVIOUR_VERSION}", runtime::identity(python));
+        let environment = needs.environment.as_ref()?;
+        let python = runtime_serving(environment)?;
+        let mut runtime = format!("{} behaviour-{BEHAVIOUR_VERSION}", runtime::identity(python));
+        runtime.extend(environment.spec.sandbox_digest.iter().map(|digest| format!(" packages-{}", &digest[..16])));
         Ok(About { form: Form::Command, python: Some(python), runtime: Some(runtime) })
     }
 

@@ -25,6 +25,8 @@ pub struct Project {
     pub entry_points: Ini,
     /// Files that are installed as commands.
     pub scripts: Vec<String>,
+    /// Packages whose `__init__.py` never runs, because a `.pth` file imports them otherwise.
+    pub namespaces: Vec<String>,
     /// The module that setuptools_scm writes.
     pub version_file: Option<String>,
     pub has_pyproject: bool,
@@ -83,6 +85,7 @@ impl Project {
             requirements: lines(&field("/project/dependencies", "install_requires", "options").unwrap_or_default()),
             entry_points: entry_points(&pyproject, &setup, &config),
             scripts: lines(&field("/tool/setuptools/script-files", "scripts", "options").unwrap_or_default()),
+            namespaces: lines(&field("/tool/setuptools/namespace-packages", "namespace_packages", "options").unwrap_or_default()),
             version_file: version_file.filter(|path| is_inside(path) && path.ends_with(".py")),
             has_pyproject: pyproject_text.is_some(),
             hides_root: package_dirs.is_none() && backend.is_none_or(|backend| backend.starts_with("setuptools")),

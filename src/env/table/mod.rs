@@ -1,7 +1,8 @@
 //! The table of environments: the `.toml` files in this folder, one for each repository.
 //!
 //! A file's top-level keys hold for all of its groups. A group's lists and tables add to them, and its other keys replace them.
-//! Its `[[image]]` entries say what a locally built image holds besides, and are no part of any fingerprint.
+//! A `[[sandbox]]` entry adds to some versions in the same way, and `[[image]]` entries say what a locally built image
+//! holds besides. Neither is part of the fingerprint by which stored runs resume.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
@@ -59,9 +60,12 @@ pub struct Spec {
     pub service: Option<ServiceSpec>,
     /// For the results of the sandbox, each naming something in which it is not the official image.
     pub flags: Vec<String>,
-    /// A hash of all the above.
+    /// A hash of the group's keys.
     #[serde(skip)]
     pub digest: String,
+    /// A hash of its `[[sandbox]]` entry. With one, the sandbox has what `needs_native` names.
+    #[serde(skip)]
+    pub sandbox_digest: Option<String>,
     /// The `[[image]]` entries of the whole file.
     #[serde(skip)]
     pub image: Arc<[Contents]>,
@@ -154,12 +158,27 @@ fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
     let groups: Vec<toml::Table> = shared.remove("group").map_or(Ok(Vec::new()), |g| g.try_into()).context(READING)?;
     let image: Vec<Contents> = shared.remove("image").map_or(Ok(Vec::new()), |i| i.try_into()).context(READING)?;
     let image = Arc::<[Contents]>::from(image);
-    let complete = |group: toml::Table| {
-        let keys = merged(&shared, group);
-        let digest = blake3::hash(&serde_json::to_vec(&keys).context(READING)?).to_string();
-        Ok(Arc::new(Spec { digest, image: image.clone(), ..keys.try_into().context(READING)? }))
-    };
-    groups.into_iter().map(complete).collect()
+    let additions: Vec<toml::Table> = shared.remove("sandbox").map_or(Ok(Vec::new()), |s| s.try_into()).context(READING)?;
+    let digest_of = |keys: &toml::Table| Ok(blake3::hash(&serde_json::to_vec(keys).context(READING)?).to_string());
+    let mut specs = Vec::new();
+    for keys in groups.into_iter().map(|group| merged(&shared, group)) {
+        let digest: Result<String> = digest_of(&keys);
+        let mut left = versions_in(&keys);
+        for addition in additions.iter().map(Some).chain([None]) {
+            let is_meant = |version: &mut String| addition.is_none_or(|it| versions_in(it).contains(version));
+            let versions = Vec::from_iter(left.extract_if(.., is_meant));
+            if !versions.is_empty() {
+                let spec = merged(&keys, addition.cloned().unwrap_or_default()).try_into().context(READING)?;
+                let (digest, sandbox_digest) = (digest.clone()?, addition.map(digest_of).transpose()?);
+                specs.push(Arc::new(Spec { versions, digest, sandbox_digest, image: image.clone(), ..spec }));
+            }
+        }
+    }
+    Ok(specs)
+}
+
+fn versions_in(keys: &toml::Table) -> Vec<String> {
+    keys.get("versions").and_then(|versions| versions.clone().try_into().ok()).unwrap_or_default()
 }
 
 /// The lists and tables of `own` add to those of `shared`, and its other keys replace them.

@@ -102,7 +102,7 @@ impl Recipe {
 
     pub(super) fn environment(&self) -> StatedEnvironment {
         let Self { python, packages, command: test_command, .. } = self.clone();
-        StatedEnvironment { python, packages, test_command, source_release: None }
+        StatedEnvironment { python, packages, test_command, ..Default::default() }
     }
 }
 

@@ -32,11 +32,17 @@ pub struct Exported {
     pub sha256: String,
 }
 
-/// `all_runtimes` adds the runtimes and the built packages that the tasks do not need.
+/// What to add that the tasks do not need.
+#[derive(Clone, Copy)]
+pub struct Extras {
+    pub all_runtimes: bool,
+    pub all_packages: bool,
+}
+
 pub async fn export(
     pipeline: Arc<Pipeline>,
     filter: TaskFilter,
-    all_runtimes: bool,
+    Extras { all_runtimes, all_packages }: Extras,
     file: PathBuf,
 ) -> Result<Exported> {
     let output = beside(&file)?;
@@ -61,6 +67,9 @@ pub async fn export(
                 pythons.iter().filter(|_| all_runtimes).flat_map(|it| BUILT_PACKAGES.map(|each| (it, each)))
             {
                 runtime::packages::ensure(store, python, name)?;
+            }
+            if all_packages {
+                install::build_all_packages(store)?;
             }
             gather(store, &tasks, &in_sandbox, &pythons)
         };

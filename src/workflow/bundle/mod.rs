@@ -10,5 +10,5 @@ pub mod prune;
 #[cfg(test)]
 mod tests;
 
-pub use self::export::export;
+pub use self::export::{Extras, export};
 pub use self::import::import;

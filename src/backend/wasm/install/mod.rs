@@ -21,7 +21,7 @@ use super::runtime::{self, Release};
 use crate::backend::{CommandRun, PREFIX, Service};
 use crate::base::{Error, Result};
 use crate::env::project::{Project, text_of};
-use crate::env::{Environment, Pin, table};
+use crate::env::{Environment, Pin, PythonVersion, table};
 use crate::store::{self, Store};
 use crate::task::Task;
 use crate::tree::{File, Source, Tree};
@@ -166,4 +166,14 @@ pub fn fetch(store: &Store, tasks: &[&Task]) -> Result<()> {
 pub fn build(store: &Store, task: &Task) -> Result<()> {
     let environment = Environment::of(task)?;
     install(&environment, store, task, environment.checkout(store, task)?).map(drop)
+}
+
+/// Builds what the table's environments install, but for their other libraries, such as Ghostscript, whose licences differ.
+pub fn build_all_packages(store: &Store) -> Result<()> {
+    for spec in table::all()?.iter().filter(|spec| spec.needs_native.is_some() && spec.sandbox_digest.is_some()) {
+        let Some(python) = PythonVersion::parse(&spec.python).and_then(runtime::runtime_for) else { continue };
+        let to_build = spec.build.iter().flat_map(|build| build.packages.iter().chain(&build.libraries));
+        releases::ensure(store, python, spec.packages.iter().chain(to_build))?;
+    }
+    Ok(())
 }

@@ -26,6 +26,13 @@ pub fn install(tree: &mut Tree, project: &Project, layout: Layout, site_packages
     }
     let mut add = |path: &str, file: File| installed.insert(format!("{site_packages}/{path}").into(), file);
     let (module, folder) = (project.module(), format!("/testbed/{root}").trim_end_matches('/').to_owned());
+    for package in project.namespaces.iter().filter(|name| is_name(name) && layout != Layout::Copy) {
+        if tree.get(format!("{root}{package}/__init__.py"))?.is_some() {
+            let found = format!("importlib.machinery.PathFinder.find_spec('{package}', [{folder:?}])");
+            let line = format!("sys.modules['{package}'] = importlib.util.module_from_spec({found})");
+            add(&format!("{package}-nspkg.pth"), File::regular(format!("import importlib.machinery, importlib.util, sys; {line}\n")));
+        }
+    }
     let develops = layout == Layout::Develop || (layout == Layout::Editable && !project.has_pyproject);
     if develops {
         add("easy-install.pth", File::regular(format!("{folder}\n")));

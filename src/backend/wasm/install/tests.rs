@@ -97,3 +97,11 @@ fn a_patch_to_the_metadata_takes_effect_unless_it_breaks_the_install() {
     assert_eq!(patched(changed), ("bin/after".into(), "new".into()));
     assert_eq!(patched("not a setup.cfg"), ("bin/before".into(), String::new()));
 }
+
+#[test]
+fn a_namespace_package_is_imported_without_its_own_code() {
+    let setup = ("setup.py", "setup(package_dir={'': 'lib'}, namespace_packages=['kits', 'absent'])");
+    let plan = plan_of(tree_of(&[setup, ("lib/kits/__init__.py", "")]));
+    assert!(installed(&plan, &format!("{SITE}/kits-nspkg.pth")).contains("find_spec('kits', [\"/testbed/lib\"])"));
+    assert_eq!(plan.installed.keys().filter(|path| path.ends_with(b"nspkg.pth")).count(), 1);
+}

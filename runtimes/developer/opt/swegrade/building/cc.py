@@ -4,13 +4,20 @@ import os
 import re
 import sys
 
-from . import host
+from . import host, linking
 
 VERSION = "11.4.0"
 C_FOLDERS = ["/usr/local/include", "/usr/include", "/usr/lib/clang/include"]
 CXX_FOLDER = "/usr/include/c++/v1"
 LIBRARY_FOLDER = "/usr/local/lib"
+EMPTY_FOLDER = "/tmp/empty-libraries"
+EMPTY_LIBRARY = b"\0asm\1\0\0\0" + b"\0\x0f\x08dylink.0" + b"\1\4\0\0\0\0"
 CXX_ENDINGS = (".cc", ".cpp", ".cxx", ".C", ".c++")
+# C++17 removed these, and gcc's library still has them.
+KEPT_BY_GCC = [
+    f"-D_LIBCPP_ENABLE_CXX17_REMOVED_{name}"
+    for name in ("AUTO_PTR", "BINDERS", "RANDOM_SHUFFLE", "UNARY_BINARY_FUNCTION", "UNEXPECTED_FUNCTIONS")
+]
 # The interpreter holds these.
 BUILT_IN = {"c", "m", "dl", "pthread", "rt", "util", "crypt", "gcc"}
 OTHER_NAMES = {"-lstdc++": "-lcxx", "-lgfortran": "-lf2c"}
@@ -57,7 +64,7 @@ class Command:
         compilation = {
             "files": [os.path.abspath(path) for path in [*self.values["-include"], source]],
             "folders": list(dict.fromkeys(os.path.abspath(folder) for folder in folders if os.path.isdir(folder))),
-            "flags": flags,
+            "flags": flags + KEPT_BY_GCC * is_cxx,
             "is_cxx": is_cxx,
             "hints": hints,
         }
@@ -94,9 +101,14 @@ class Command:
         path = self.find_library(word[2:]) if word.startswith("-l") else word
         kind, jobs = host.read_ticket(path) or ("", [])
         if kind == host.LIBRARY:
-            host.write(path, host.redeem(kind, jobs), 0o755)
+            host.write(path, linking.redeem(kind, jobs), 0o755)
         elif kind:
             return {kind: jobs if kind == host.ARCHIVE else jobs[0]}
+        if path.endswith(".so") and "-shared" in self.switches:
+            # The linker refuses a call of another type than the library's, which the loader forgives.
+            os.makedirs(EMPTY_FOLDER, exist_ok=True)
+            path = f"{EMPTY_FOLDER}/{os.path.basename(path)}"
+            host.write(path, EMPTY_LIBRARY)
         return {"file": os.path.abspath(path)}
 
     def link(self) -> None:
@@ -104,9 +116,9 @@ class Command:
         words = [word for word in words if not (word.startswith("-l") and word[2:] in BUILT_IN)]
         inputs = [self.link_input(word) for word in dict.fromkeys([*words, *["-lcxx"] * self.is_cxx, "-lsetjmp"])]
         is_program = "-shared" not in self.switches
-        job = host.ask(link={"inputs": inputs, "is_program": is_program}).decode()
+        job = linking.plan(inputs, is_program)
         waits = is_program or host.MUST_WAIT
-        host.write(self.output("a.out"), host.ask(wait=job) if waits else host.ticket(host.LIBRARY, [job]), 0o755)
+        host.write(self.output("a.out"), linking.finish(job) if waits else host.ticket(host.LIBRARY, [job]), 0o755)
 
     def run(self) -> None:
         if "-dumpmachine" in self.switches:

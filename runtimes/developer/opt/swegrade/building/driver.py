@@ -7,7 +7,7 @@ import tarfile
 
 sys.path.append("/opt/swegrade")
 
-from building import host
+from building import host, linking
 
 SITE = f"/tmp/installed{sys.prefix}/lib/python3.{sys.version_info.minor}/site-packages"
 # What is left here is found in /usr/local/lib, and its `bin` and `include` in /usr/local.
@@ -34,7 +34,7 @@ def pack(top: str, paths: set[str], result: str) -> None:
         for path in sorted(paths):
             ticket = host.read_ticket(f"{top}/{path}")
             if ticket:
-                host.write(f"{top}/{path}", host.redeem(*ticket), 0o755)
+                host.write(f"{top}/{path}", linking.redeem(*ticket), 0o755)
             archive.add(f"{top}/{path}", path)
 
 

@@ -6,6 +6,7 @@ import subprocess
 
 from . import cc, host
 
+ENDINGS = (".f", ".for")
 TRANSLATED = "/tmp/fortran"
 # ANSI C, locals on the stack, weak common blocks, REAL kept as float, and room for long routines.
 OPTIONS = ["-A", "-a", "-E", "-R", "-w", "-Nn2000", "-Nx2000", "-Nq500", "-NL1000", "-NC100"]
@@ -15,6 +16,14 @@ OLDER_FORMS = [
     (r"^( {6,}[A-Z][A-Z *0-9]*), *INTENT *\([A-Z ]*\) *::", r"\1"),
     (r"^( {5}[^!\n]*[ )])(EXIT|CYCLE) *$", r"\1\n     $CALL F90\2"),
 ]
+
+
+def mended(c: str) -> str:
+    c = c.replace("f90exit_();", "break;").replace("f90cycle_();", "continue;")
+    # Routines of one file may disagree about what an array holds, so they must declare each other without parameters.
+    if c.count("\n} /* ") > 1:
+        c = re.sub(r"(?m)^    extern [^;]*;", lambda declaration: re.sub(r"\([^()]*\)", "()", declaration[0]), c)
+    return c
 
 
 def translate(source: str) -> str:
@@ -29,17 +38,17 @@ def translate(source: str) -> str:
         raise host.Failure(f"{source}: {done.stderr.decode('latin-1')}")
     path = f"{TRANSLATED}{source}.c"
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    host.write(path, done.stdout.replace(b"f90exit_();", b"break;").replace(b"f90cycle_();", b"continue;"))
+    host.write(path, mended(done.stdout.decode("latin-1")).encode("latin-1"))
     # It is no probe, however small.
     os.utime(path, (0, 0))
     return path
 
 
 class Command(cc.Command):
-    SOURCES = (*cc.Command.SOURCES, ".f")
+    SOURCES = (*cc.Command.SOURCES, *ENDINGS)
 
     def compile(self, source: str) -> tuple[str, bytes]:
-        return super().compile(translate(os.path.abspath(source)) if source.endswith(".f") else source)
+        return super().compile(translate(os.path.abspath(source)) if source.endswith(ENDINGS) else source)
 
 
 def main(argv: list[str]) -> None:

@@ -44,15 +44,3 @@ def read_ticket(path: str) -> "tuple[str, list[str]] | None":
             return None
         kind, *jobs = file.readline().decode().split()
         return kind, jobs
-
-
-def redeem(kind: str, jobs: list[str]) -> bytes:
-    """The real file."""
-    if kind != ARCHIVE:
-        return ask(wait=jobs[0])
-    members = [b"!<arch>\n"]
-    for number, job in enumerate(jobs):
-        content = ask(wait=job)
-        header = f"{f'{number}.o/':16}{0:<12}{0:<6}{0:<6}{644:<8}{len(content):<10}`\n"
-        members += [header.encode(), content, b"\n" * (len(content) % 2)]
-    return b"".join(members)

@@ -46,6 +46,7 @@ class Linking(unittest.TestCase):
         self.assertRaisesRegex(OSError, "user.so: undefined symbol: count", library, "user")
         library("plain", ctypes.RTLD_GLOBAL)
         self.assertEqual(library("user").count_twice(), 2 * ctypes.c_int.in_dll(plain, "counter").value)
+        self.assertEqual(library("user").call_loosely(), 2 * 54321 + 1_000_000)
 
 
 class Unwinding(unittest.TestCase):

@@ -60,10 +60,7 @@ impl Signature {
 
     /// Whether the two are one type once they are adapted.
     pub fn suits(&self, other: &Self) -> bool {
-        let common = |signature: &Self| {
-            let (parameters, results) = signature.parameters_and_results();
-            parameters.chars().all(|letter| "il".contains(letter)).then(|| results.replace(['i', 'l'], ""))
-        };
-        self == other || common(self).is_some_and(|result| Some(result) == common(other))
+        let takes_words = |signature: &Self| signature.parameters_and_results().0.chars().all(|it| "il".contains(it));
+        self == other || (takes_words(self) && takes_words(other))
     }
 }

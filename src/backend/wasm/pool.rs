@@ -33,12 +33,15 @@ impl Default for Pool {
 }
 
 impl Pool {
-    /// A run that outgrows its worker's share is begun again once there is room for all that it may take.
+    /// A run gets room for all that it may take if that is free. Otherwise it gets its worker's share, and if it outgrows
+    /// that it is begun again once there is room.
     pub async fn run(&self, store: &Store, request: &WorkerRequest) -> Result<Ran> {
         let (limits, most) = (request.setup.limits, most_resident(request.setup.limits));
-        let mut served = self.serve(store, request, MEMORY_PER_WORKER).await?;
-        if matches!(served, Served::Outgrown(_)) {
-            let shares = (most.div_ceil(MEMORY_PER_WORKER) - 1).min(self.spare_shares.into()) as u32;
+        let wanted = most.div_ceil(MEMORY_PER_WORKER) - 1;
+        let free = u32::try_from(wanted).ok().and_then(|shares| self.spare.try_acquire_many(shares).ok());
+        let mut served = self.serve(store, request, if free.is_some() { most } else { MEMORY_PER_WORKER }).await?;
+        if free.is_none() && matches!(served, Served::Outgrown(_)) {
+            let shares = wanted.min(self.spare_shares.into()) as u32;
             let _room = self.spare.acquire_many(shares).await.map_err(Error::harness)?;
             served = self.serve(store, request, most).await?;
         }

@@ -4,7 +4,7 @@ use wasm_encoder::{BlockType, Encode, InstructionSink, ValType};
 use wasmparser::{FunctionBody, Operator};
 
 use super::calls::Shape;
-use super::{Adapter, floats, lowering};
+use super::{Adapter, AddedType, floats, lowering};
 
 /// Locals that each function gains, to hold operands while something is done beneath them.
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ impl Adapter<'_> {
                 {
                     let slot = scratch.local(ValType::I64, Shape::ARITY);
                     callee.widen_arguments(code.local_set(slot), scratch).local_get(slot);
-                    callee.narrow_result(code.call_indirect(table_index, self.added_type(callee.common_type())));
+                    callee.narrow_result(code.call_indirect(table_index, self.added_type(AddedType::Common)));
                 }
                 Operator::GlobalSet { global_index: stack }
                     if Some(stack) == survey.stack_pointer && !shrinks_stack =>

@@ -2,21 +2,21 @@
 //!
 //! C and Fortran call with too many or too few arguments, or take an `int` for a `long` or for `void`. That is harmless
 //! natively and a trap in wasm; this cures the whole kind without source patches. The type alone decides, so that
-//! all modules agree. A floating point result makes another type, as it takes another register natively.
+//! all modules agree. A floating point result travels as its bits.
 
 use wasm_encoder::{BlockType, InstructionSink, MemArg, ValType};
 use wasmparser::ValType::{F32, F64, I32, I64};
 
+use super::Kind;
 use super::body::Scratch;
 use super::survey::Survey;
-use super::{AddedType, Kind};
 
-pub const COMMON_PARAMETERS: &[ValType] = &[ValType::I64; Shape::ARITY as usize];
+pub const COMMON_TYPE: (&[ValType], &[ValType]) = (&[ValType::I64; Shape::ARITY as usize], &[ValType::I64]);
 /// Further arguments wait here, below the main stack's limit. No other thread runs between a call and its callee.
 const MORE_ARGUMENTS: u64 = 4096;
 const MOST_PARAMETERS: usize = 256;
 
-/// A type that becomes a common one.
+/// A type that becomes the common one.
 #[derive(Clone, Copy)]
 pub struct Shape<'a> {
     parameters: &'a [wasmparser::ValType],
@@ -56,14 +56,6 @@ fn place_of(parameter: u32) -> MemArg {
 impl Shape<'_> {
     /// As many as x86-64 has registers for, besides wasmtime's own two.
     pub const ARITY: u32 = 4;
-
-    pub fn common_type(self) -> AddedType {
-        match self.result {
-            Some(F32) => AddedType::CommonFloat,
-            Some(F64) => AddedType::CommonDouble,
-            _ => AddedType::Common,
-        }
-    }
 
     pub fn is_narrow(self, parameter: u32) -> bool {
         self.parameters.get(parameter as usize) == Some(&I32)
@@ -116,6 +108,8 @@ impl Shape<'_> {
         match self.result {
             None => code.i64_const(0),
             Some(I32) => code.i64_extend_i32_u(),
+            Some(F32) => code.i32_reinterpret_f32().i64_extend_i32_u(),
+            Some(F64) => code.i64_reinterpret_f64(),
             Some(_) => code,
         }
     }
@@ -124,6 +118,8 @@ impl Shape<'_> {
         match self.result {
             None => _ = code.drop(),
             Some(I32) => _ = code.i32_wrap_i64(),
+            Some(F32) => _ = code.i32_wrap_i64().f32_reinterpret_i32(),
+            Some(F64) => _ = code.f64_reinterpret_i64(),
             Some(_) => {}
         }
     }

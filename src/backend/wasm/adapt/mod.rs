@@ -73,11 +73,9 @@ fn malformed(error: wasmparser::BinaryReaderError) -> Error {
 }
 
 /// The types that are added after the module's own, in this order.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum AddedType {
     Common,
-    CommonFloat,
-    CommonDouble,
     FloatEvent,
     FloatCast,
 }
@@ -98,7 +96,7 @@ impl Adapter<'_> {
 
     fn type_of(&self, function: u32) -> u32 {
         let own = self.survey.function_types[function as usize];
-        self.survey.shape_of_function(function).map_or(own, |shape| self.added_type(shape.common_type()))
+        self.survey.shape_of_function(function).map_or(own, |_| self.added_type(AddedType::Common))
     }
 
     fn signature_of(&self, function: u32) -> Signature {
@@ -151,8 +149,7 @@ impl Adapter<'_> {
 
     fn module(&self) -> Result<Vec<u8>> {
         let (survey, mut module) = (&self.survey, Module::new());
-        let [word, float, double] = [&[ValType::I64], &[ValType::F32], &[ValType::F64]].map(|it| (calls::COMMON_PARAMETERS, &it[..]));
-        let added_types = [word, float, double, floats::EVENT_TYPE, floats::CAST_TYPE].map(|(parameters, results)| {
+        let added_types = [calls::COMMON_TYPE, floats::EVENT_TYPE, floats::CAST_TYPE].map(|(parameters, results)| {
             let mut encoded = vec![FUNCTION_TYPE];
             parameters.encode(&mut encoded);
             results.encode(&mut encoded);

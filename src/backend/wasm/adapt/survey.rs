@@ -8,7 +8,6 @@ use wasmparser::{
     Validator, WasmFeatures,
 };
 
-use super::calls::Shape;
 use super::{ENTRIES, Kind, MOST_SLOTS, floats, malformed};
 use crate::backend::wasm::memory::{PAGE, SIZE};
 use crate::base::{Error, Result};
@@ -232,9 +231,8 @@ impl<'a> Survey<'a> {
             let names = names.into_iter().map(|it| it.map(|it| (it.name, it.index))).collect::<Result<Vec<_>, _>>()?;
             let by_name = BTreeMap::from_iter(names.iter().copied());
             for (name, trap) in names.iter().filter_map(|(name, index)| Some((name.strip_prefix(MISMATCH)?, *index))) {
-                let common = |function| self.declared_shape(function).map(Shape::common_type);
                 let real = self.exported_functions.get(name).or(by_name.get(name)).copied();
-                let real = real.filter(|real| common(*real).is_some_and(|it| Some(it) == common(trap)));
+                let real = real.filter(|real| self.declared_shape(*real).and(self.declared_shape(trap)).is_some());
                 self.own_definitions.extend(real.filter(|_| self.kind == Kind::Library).map(|real| (trap, real)));
             }
         }

@@ -6,8 +6,6 @@ mod compilation;
 mod includes;
 mod jobs;
 
-use std::collections::BTreeMap;
-
 use bstr::ByteSlice;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -39,8 +37,9 @@ pub struct Loan {
 enum Question {
     /// Starts it, and gives the job's name.
     Compile(Compilation),
+    /// Waits for its objects, and gives the library.
     Link(Linking),
-    /// What the job of this name made.
+    /// The object of this job.
     Wait(String),
     Recall(String),
     /// Keeps the content of a file under a key.
@@ -71,19 +70,16 @@ pub struct Toolchain {
     scanner: Scanner,
     /// What the interpreter defines, one on each line.
     symbols: String,
-    /// A link is made when it is waited for, so that it holds up no compilation.
-    links: BTreeMap<String, (Vec<String>, Vec<String>)>,
 }
 
 impl Toolchain {
     pub fn new<'a>(store: &Store, loan: &Loan, symbols: impl Iterator<Item = &'a String>) -> Result<Self> {
         let symbols = symbols.map(String::as_str).chain(TAGS).map(|name| format!("{name}\n")).collect();
         let jobs = Jobs::new(store, &loan.compiler)?;
-        let (store, loan, scanner, links) = (store.clone(), loan.clone(), Scanner::default(), BTreeMap::new());
-        Ok(Self { store, loan, jobs, scanner, symbols, links })
+        Ok(Self { store: store.clone(), loan: loan.clone(), jobs, scanner: Scanner::default(), symbols })
     }
 
-    fn plan_link(&mut self, Linking { inputs, is_program }: Linking, files: GuestFiles<'_>) -> Result<Made> {
+    fn link(&self, Linking { inputs, is_program }: Linking, files: GuestFiles<'_>) -> Result<Made> {
         let (mut arguments, mut needed) = (self.loan.flags.link.clone(), Vec::new());
         if is_program {
             let allowed = format!("--allow-undefined-file={}", self.jobs.place("symbols.txt", self.symbols.as_bytes())?);
@@ -111,16 +107,7 @@ impl Toolchain {
             arguments.extend(before.into_iter().chain(paths).chain(after));
             needed.extend(names);
         }
-        let name = format!("link-{}", self.links.len());
-        self.links.insert(name.clone(), (arguments, needed));
-        Ok(Ok(name.into()))
-    }
-
-    fn wait(&self, name: &str) -> Result<Made> {
-        match self.links.get(name) {
-            Some((arguments, needed)) => self.jobs.link(arguments, needed),
-            None => self.jobs.wait(name),
-        }
+        self.jobs.link(&arguments, &needed)
     }
 
     fn note_name(&self, key: &str) -> String {
@@ -136,8 +123,8 @@ impl Toolchain {
                 }
                 Err(refusal) => Ok(Err(refusal)),
             },
-            Question::Link(linking) => self.plan_link(linking, files),
-            Question::Wait(name) => self.wait(&name),
+            Question::Link(linking) => self.link(linking, files),
+            Question::Wait(name) => self.jobs.wait(&name),
             Question::Recall(key) => {
                 Ok(self.store.read(Bucket::Runtimes, &self.note_name(&key)).map(Into::into).ok_or_else(String::new))
             }

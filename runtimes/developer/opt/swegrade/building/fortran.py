@@ -20,6 +20,8 @@ OLDER_FORMS = [
 
 def mended(c: str) -> str:
     c = c.replace("f90exit_();", "break;").replace("f90cycle_();", "continue;")
+    # f2c gives a name that has an underscore two more, and gfortran one.
+    c = re.sub(r"\b([a-z][a-z0-9]*_\w*[a-z0-9]_)_\b", r"\1", c)
     # Routines of one file may disagree about what an array holds, so they must declare each other without parameters.
     if c.count("\n} /* ") > 1:
         c = re.sub(r"(?m)^    extern [^;]*;", lambda declaration: re.sub(r"\([^()]*\)", "()", declaration[0]), c)

@@ -24,7 +24,7 @@ def finish(name: str) -> bytes:
     forwarded = set()
     while True:
         try:
-            return host.ask(wait=host.ask(link=question).decode())
+            return host.ask(link=question)
         except host.Failure as failure:
             found = re.search(DISAGREEMENT, str(failure))
             if not found or found[1] in forwarded:

@@ -9,7 +9,7 @@ double halve(long number, long extra);
 long call_loosely(void) {
     long direct, indirect;
     store_sum(&direct, 1, 20, 300, 4000, 50000, 9);
-    int (*volatile pointer)(long *, long, int, long, int, long, long) = store_sum;
+    double (*volatile pointer)(long *, long, int, long, int, long, long) = (void *)store_sum;
     pointer(&indirect, 1, 20, 300, 4000, 50000, 9);
     return direct + indirect + (long)halve(2000000, 9);
 }

@@ -80,7 +80,9 @@ impl Job {
         // A task's key leaves these out, and only a container's result depends on them.
         let own = (&task.image, &task.eval_script);
         let is_native = self.loaded.environment().is_some_and(|environment| environment.spec.needs_native.is_some());
-        if (options.backend == Some(BackendKind::Oci) || is_native || self.loaded.runtime().is_none()) && own != (&None, &None) {
+        if (options.backend == Some(BackendKind::Oci) || is_native || self.loaded.runtime().is_none())
+            && own != (&None, &None)
+        {
             setup += &format!(" {own:?}");
         }
         short_hash(setup)

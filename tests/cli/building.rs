@@ -57,12 +57,15 @@ fn grade_project<const N: usize>(desk: &Desk, answers: [(&str, String); N]) -> B
 #[test]
 fn a_project_is_built_again_for_a_patch_to_its_c() {
     let desk = Desk::new();
-    let results = grade_project(&desk, [
-        ("a-fix", header("#define SIGN + 0 +")),
-        ("b-other-bug", header("#define SIGN *")),
-        ("c-stray-file", creation("notes.py", "pass")),
-        ("d-does-not-compile", header("#define SIGN )")),
-    ]);
+    let results = grade_project(
+        &desk,
+        [
+            ("a-fix", header("#define SIGN + 0 +")),
+            ("b-other-bug", header("#define SIGN *")),
+            ("c-stray-file", creation("notes.py", "pass")),
+            ("d-does-not-compile", header("#define SIGN )")),
+        ],
+    );
     let expected = [
         "resolved true",
         "WRONG_ANSWER broke_passing_tests",
@@ -80,12 +83,18 @@ fn the_compiler_reads_no_file_of_the_host() {
     let desk = Desk::new();
     desk.write("host.h", "#define SIGN +\n");
     let path = desk.path("host.h").display().to_string();
-    let results = grade_project(&desk, [
-        ("assembly", header(&format!("#define SIGN +\n__asm__(\".section .data.a,\\\"\\\",@\\n.incbin \\\"{path}\\\"\");"))),
-        ("embed", header(&format!("#define SIGN +\nstatic char text[] = {{\n#embed \"{path}\"\n}};"))),
-        ("include", header(&format!("#include \"{path}\""))),
-        ("look", header(&format!("#if !__has_include(\"{path}\")\n#define SIGN +\n#endif"))),
-    ]);
+    let results = grade_project(
+        &desk,
+        [
+            (
+                "assembly",
+                header(&format!("#define SIGN +\n__asm__(\".section .data.a,\\\"\\\",@\\n.incbin \\\"{path}\\\"\");")),
+            ),
+            ("embed", header(&format!("#define SIGN +\nstatic char text[] = {{\n#embed \"{path}\"\n}};"))),
+            ("include", header(&format!("#include \"{path}\""))),
+            ("look", header(&format!("#if !__has_include(\"{path}\")\n#define SIGN +\n#endif"))),
+        ],
+    );
     let resolved = Vec::from_iter(results.values().map(|result| result["resolved"] == true));
     assert_eq!(resolved, [false, false, false, true], "{results:?}");
 }

@@ -92,8 +92,18 @@ pub struct Setup {
 
 impl WorkerRequest {
     pub fn new(runtime: Runtime, run: CommandRun, collect: Vec<String>, terms: Terms) -> Self {
-        let CommandRun { python, tree, packages, overlays, installed, missing_modules, variables, services, command, watch } =
-            run;
+        let CommandRun {
+            python,
+            tree,
+            packages,
+            overlays,
+            installed,
+            missing_modules,
+            variables,
+            services,
+            command,
+            watch,
+        } = run;
         let (Conditions { seed, limits, .. }, budget) = (terms.conditions, Budget::from(terms.limit));
         Self {
             runtime,

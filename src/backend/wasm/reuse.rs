@@ -64,7 +64,8 @@ impl<'a> Reuse<'a> {
             Source::Archive(path) => archive::root_of(path),
             Source::Git { .. } => Ok(source.open()?.root()),
         };
-        let mounts = [&request.runtime.root, &request.tree].into_iter().chain(&request.packages).chain(&request.overlays);
+        let mounts =
+            [&request.runtime.root, &request.tree].into_iter().chain(&request.packages).chain(&request.overlays);
         let mounts = mounts.map(root_of).collect::<Result<Vec<_>>>()?;
         let root = name_of(&(FORMAT, BEHAVIOUR_VERSION, &request.runtime.compiled.wasm_hash, mounts, &request.setup))?;
         let mut differences = BTreeMap::<_, Vec<_>>::new();

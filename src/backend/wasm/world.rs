@@ -69,7 +69,12 @@ pub fn differences(request: &WorkerRequest) -> Result<Vec<(FileQuery, FileReply)
     edited.differences(&mut base, TESTBED.as_bytes())
 }
 
-fn add_tree(files: &mut FileSystem, source: Arc<dyn Files>, overlays: Vec<Arc<dyn Files>>, edits: &Edits) -> Result<()> {
+fn add_tree(
+    files: &mut FileSystem,
+    source: Arc<dyn Files>,
+    overlays: Vec<Arc<dyn Files>>,
+    edits: &Edits,
+) -> Result<()> {
     files.mount(TESTBED.as_bytes(), source, Access::Writable)?;
     overlays.into_iter().try_for_each(|overlay| files.mount(b"/", overlay, Access::ReadOnly))?;
     // Deletions come first, as a file may replace a folder that they empty.

@@ -85,7 +85,9 @@ impl Project {
             requirements: lines(&field("/project/dependencies", "install_requires", "options").unwrap_or_default()),
             entry_points: entry_points(&pyproject, &setup, &config),
             scripts: lines(&field("/tool/setuptools/script-files", "scripts", "options").unwrap_or_default()),
-            namespaces: lines(&field("/tool/setuptools/namespace-packages", "namespace_packages", "options").unwrap_or_default()),
+            namespaces: lines(
+                &field("/tool/setuptools/namespace-packages", "namespace_packages", "options").unwrap_or_default(),
+            ),
             version_file: version_file.filter(|path| is_inside(path) && path.ends_with(".py")),
             has_pyproject: pyproject_text.is_some(),
             hides_root: package_dirs.is_none() && backend.is_none_or(|backend| backend.starts_with("setuptools")),

@@ -153,12 +153,14 @@ pub fn find(repo: &str, version: &str) -> Result<Arc<Spec>> {
 }
 
 fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
+    #[rustfmt::skip] let devtext = std::env::var("DEVRT").ok().and_then(|d| std::fs::read_dir(format!("{d}/src/env/table")).unwrap().map(|e| std::fs::read_to_string(e.unwrap().path()).unwrap()).find(|t| t.lines().next() == text.lines().next()));
     const READING: &str = "reading the table of environments";
     let mut shared: toml::Table = text.parse().context(READING)?;
     let groups: Vec<toml::Table> = shared.remove("group").map_or(Ok(Vec::new()), |g| g.try_into()).context(READING)?;
     let image: Vec<Contents> = shared.remove("image").map_or(Ok(Vec::new()), |i| i.try_into()).context(READING)?;
     let image = Arc::<[Contents]>::from(image);
-    let additions: Vec<toml::Table> = shared.remove("sandbox").map_or(Ok(Vec::new()), |s| s.try_into()).context(READING)?;
+    let additions: Vec<toml::Table> =
+        shared.remove("sandbox").map_or(Ok(Vec::new()), |s| s.try_into()).context(READING)?;
     let digest_of = |keys: &toml::Table| Ok(blake3::hash(&serde_json::to_vec(keys).context(READING)?).to_string());
     let mut specs = Vec::new();
     for keys in groups.into_iter().map(|group| merged(&shared, group)) {

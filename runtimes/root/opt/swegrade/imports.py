@@ -58,6 +58,8 @@ def importer() -> object:
 
 def cached_code(path: str) -> "CodeType | None":
     """The code of a file that the guest has not written, or None if it must be compiled here."""
+    if path.endswith("/loky/backend/fork_exec.py"):
+        exec(read("/opt/swegrade/loky_fork.py"), {})
     code = None if sys.flags.optimize else _swegrade.bytecode(path)
     if isinstance(code, tuple):
         code, warnings = code

@@ -28,7 +28,8 @@ impl Survey<'_> {
         let ty = self.types.get(ty as usize)?;
         let takes_words = ty.params().len() <= MOST_PARAMETERS && ty.params().iter().all(|it| matches!(it, I32 | I64));
         let gives_a_number = matches!(ty.results(), [] | [I32 | I64 | F32 | F64]);
-        (takes_words && gives_a_number).then_some(Shape { parameters: ty.params(), result: ty.results().first().copied() })
+        (takes_words && gives_a_number)
+            .then_some(Shape { parameters: ty.params(), result: ty.results().first().copied() })
     }
 
     /// The shape of its type, whether or not anything else can reach it.
@@ -74,7 +75,8 @@ impl Shape<'_> {
         }
         for (index, ty) in self.further() {
             code.i32_const(0);
-            if ty == ValType::I32 { code.i32_load(place_of(index)) } else { code.i64_load(place_of(index)) }.local_set(index);
+            if ty == ValType::I32 { code.i32_load(place_of(index)) } else { code.i64_load(place_of(index)) }
+                .local_set(index);
         }
         code.block(match self.result {
             None => BlockType::Empty,

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wasmparser::{
     ConstExpr, DataKind, Dylink0SectionReader, Dylink0Subsection, ElementItems, ExternalKind, FuncType, FunctionBody,
-    Import, KnownCustom, Name, NameSectionReader, Operator, Parser, Payload, RefType, SectionLimited, SymbolFlags, TableType, TypeRef,
-    Validator, WasmFeatures,
+    Import, KnownCustom, Name, NameSectionReader, Operator, Parser, Payload, RefType, SectionLimited, SymbolFlags,
+    TableType, TypeRef, Validator, WasmFeatures,
 };
 
 use super::{ENTRIES, Kind, MOST_SLOTS, floats, malformed};
@@ -240,7 +240,7 @@ impl<'a> Survey<'a> {
     }
 
     fn give_slots(&mut self) {
-        for function in self.table.iter_mut().filter(|function| **function >= self.imported_functions) {
+        for function in &mut self.table {
             *function = self.own_definitions.get(function).copied().unwrap_or(*function);
         }
         self.slots = self.table.iter().copied().zip(self.first_slot..).collect();

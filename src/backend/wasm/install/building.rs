@@ -72,7 +72,8 @@ impl Building<'_> {
         match files.get(RESULT).filter(|_| ending == Ending::Exited(0)) {
             Some(tar) => Ok(Ok(Built { files: store::files_of_tar(tar).context(&self.label)?, questions })),
             None => {
-                let log = store.write(Bucket::Runtimes, &format!("logs/{}.log", self.project.replace('/', "-")), &output)?;
+                let log =
+                    store.write(Bucket::Runtimes, &format!("logs/{}.log", self.project.replace('/', "-")), &output)?;
                 let last = output.lines().rfind(|line| line.to_ascii_lowercase().contains_str("error"));
                 let last = last.or(output.trim().lines().next_back()).unwrap_or_default().to_str_lossy();
                 let last = String::from_iter(last.chars().take(SHOWN_LENGTH));

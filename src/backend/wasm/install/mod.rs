@@ -114,7 +114,10 @@ fn test_command(
 
 fn services(environment: &Environment, task: &Task, site_packages: &str) -> Vec<Service> {
     let service = |spec: &table::ServiceSpec| {
-        let code = format!("import sys; sys.path += '{PREFIX}/{site_packages}/{SERVICE_FOLDER}', '/opt/swegrade'; {}", spec.code);
+        let code = format!(
+            "import sys; sys.path += '{PREFIX}/{site_packages}/{SERVICE_FOLDER}', '/opt/swegrade'; {}",
+            spec.code
+        );
         let command = [&format!("{PREFIX}/bin/python"), "-I", "-S", "-c", &code].map(str::to_owned).into();
         Service { command, hosts: spec.hosts.clone(), port: spec.port }
     };

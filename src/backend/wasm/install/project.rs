@@ -30,7 +30,10 @@ pub fn install(tree: &mut Tree, project: &Project, layout: Layout, site_packages
         if tree.get(format!("{root}{package}/__init__.py"))?.is_some() {
             let found = format!("importlib.machinery.PathFinder.find_spec('{package}', [{folder:?}])");
             let line = format!("sys.modules['{package}'] = importlib.util.module_from_spec({found})");
-            add(&format!("{package}-nspkg.pth"), File::regular(format!("import importlib.machinery, importlib.util, sys; {line}\n")));
+            add(
+                &format!("{package}-nspkg.pth"),
+                File::regular(format!("import importlib.machinery, importlib.util, sys; {line}\n")),
+            );
         }
     }
     let develops = layout == Layout::Develop || (layout == Layout::Editable && !project.has_pyproject);

@@ -144,7 +144,9 @@ impl Kernel {
             }
             Import::Function { name, signature, is_weak } => {
                 match scope.iter().find_map(|placed| Some((placed, placed.address_of(name)?))) {
-                    Some((placed, slot)) if placed.signature_at(slot).is_some_and(|own| own.suits(signature)) => Ok(slot),
+                    Some((placed, slot)) if placed.signature_at(slot).is_some_and(|own| own.suits(signature)) => {
+                        Ok(slot)
+                    }
                     Some(_) => Err(format!("symbol {name} is declared with another type than it has")),
                     None => missing(name, *is_weak),
                 }

@@ -53,7 +53,8 @@ pub fn build(store: &Store, python: PythonVersion, recipe: &Recipe, given: Given
         fs_err::remove_dir_all(&folder)?;
     }
     sources.write_to(&folder)?;
-    let (workshop, mut built) = (Workshop { store, folder: &folder, compiler: Compiler::ensure(store)? }, FileMap::new());
+    let (workshop, mut built) =
+        (Workshop { store, folder: &folder, compiler: Compiler::ensure(store)? }, FileMap::new());
     workshop.compile_all(products.iter().flat_map(|(_, _, objects)| objects), label)?;
     for (path, flags, objects) in &products {
         let wasm =

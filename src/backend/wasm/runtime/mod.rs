@@ -69,7 +69,10 @@ pub fn is_built(store: &Store, python: PythonVersion) -> bool {
 pub fn identity(python: PythonVersion) -> String {
     // It hashes all of the sources, and is asked for every task.
     static KNOWN: Mutex<BTreeMap<PythonVersion, String>> = Mutex::new(BTreeMap::new());
-    locked(&KNOWN).entry(python).or_insert_with(|| format!("{} {}", wasm_name(python), entry_name(python, "root", |_| true))).clone()
+    locked(&KNOWN)
+        .entry(python)
+        .or_insert_with(|| format!("{} {}", wasm_name(python), entry_name(python, "root", |_| true)))
+        .clone()
 }
 
 /// CPython's own tests, laid out as site-packages.
@@ -96,7 +99,9 @@ fn wasm_name(python: PythonVersion) -> String {
 }
 
 fn root_name(python: PythonVersion) -> String {
-    entry_name(python, "root", |path| [sources::PINS, "edits/", "root/", "stdlib/"].iter().any(|it| path.starts_with(it)))
+    entry_name(python, "root", |path| {
+        [sources::PINS, "edits/", "root/", "stdlib/"].iter().any(|it| path.starts_with(it))
+    })
 }
 
 /// Names a cache entry after the files of `runtimes/` that it is made from.

@@ -96,7 +96,11 @@ impl GuestFlags {
         // The guest names its own folders.
         let words = |text: String| text.split_whitespace().filter(|it| !it.starts_with("-I")).map(Into::into).collect();
         let with = |set: &str| words(format!("{flags} {} {} {}", library.flags, guest.flags, sets[set]));
-        Ok(Self { c: with("exceptions"), cxx: with("cxx"), link: words(format!("{link} {} {}", library.link, guest.link)) })
+        Ok(Self {
+            c: with("exceptions"),
+            cxx: with("cxx"),
+            link: words(format!("{link} {} {}", library.link, guest.link)),
+        })
     }
 }
 

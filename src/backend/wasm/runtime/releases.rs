@@ -52,7 +52,8 @@ impl Release {
             return Ok(Vec::new());
         }
         let mut shared: toml::Table = embedded::toml(&path)?;
-        let releases: Vec<toml::Table> = shared.remove("release").map_or(Ok(Vec::new()), |it| it.try_into()).context(&path)?;
+        let releases: Vec<toml::Table> =
+            shared.remove("release").map_or(Ok(Vec::new()), |it| it.try_into()).context(&path)?;
         let complete = |release| {
             let mut keys = merged(&shared, release);
             let release: Self = keys.clone().try_into().context(&path)?;

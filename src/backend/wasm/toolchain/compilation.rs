@@ -57,7 +57,8 @@ mod tests {
     #[test]
     fn only_flags_that_reach_nothing_of_the_host_are_taken() {
         let ours = GuestFlags::read().unwrap();
-        let takes = |flag: &str| Compilation { flags: vec![flag.into()], ..Default::default() }.arguments(&ours).is_ok();
+        let takes =
+            |flag: &str| Compilation { flags: vec![flag.into()], ..Default::default() }.arguments(&ours).is_ok();
         assert!(["-DA=\"b c\"", "-UNDEBUG", "-std=c++11", "-fvisibility=hidden"].into_iter().all(takes));
         for flag in ["-D", "@file", "-Xclang", "-fplugin=a.so", "-o", "-Wp,-MD,a", "-std=c99\n-o", "-fgnu-inline-asm"] {
             assert!(!takes(flag), "{flag}");

@@ -41,7 +41,8 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn new(store: &Store, compiler: &Compiler) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("swegrade-build-").tempdir().context("making a folder to build in")?;
+        let folder =
+            tempfile::Builder::new().prefix("swegrade-build-").tempdir().context("making a folder to build in")?;
         let workshop = Workshop { store: store.clone(), compiler: compiler.clone(), folder, is_closed: false.into() };
         let (workshop, (queue, waiting)) = (Arc::new(workshop), mpsc::channel::<Job>());
         let waiting = Arc::new(Mutex::new(waiting));
@@ -73,7 +74,11 @@ impl Jobs {
                 self.workshop.write(&format!("{name}.c"), text.as_bytes())?;
                 self.workshop.write(&format!("{name}.json"), self.overlay(visible)?.as_bytes())?;
                 let job = Job { name: name.clone(), arguments, outcome: outcome.clone() };
-                self.queue.iter().zip([job]).try_for_each(|(queue, job)| queue.send(job)).context("queueing a compilation")?;
+                self.queue
+                    .iter()
+                    .zip([job])
+                    .try_for_each(|(queue, job)| queue.send(job))
+                    .context("queueing a compilation")?;
             }
         }
         self.outcomes.insert(name.clone(), outcome);
@@ -154,7 +159,8 @@ impl Workshop {
 
     fn compile(&self, Job { name, arguments, .. }: &Job) -> Result<Result<(), String>> {
         let [text, overlay, object] = ["c", "json", "o"].map(|ending| format!("{name}.{ending}"));
-        let arguments = arguments.iter().map(String::as_str).chain(["-ivfsoverlay", &overlay, "-c", "-", "-o", &object]);
+        let arguments =
+            arguments.iter().map(String::as_str).chain(["-ivfsoverlay", &overlay, "-c", "-", "-o", &object]);
         let outcome = self.compiler.run(self.folder.path(), ("clang", Some(&text)), arguments)?;
         if let Ok(content) = self.result(outcome.clone(), &object)? {
             self.store.write(Bucket::Runtimes, &format!("objects/{object}"), &content)?;

@@ -82,7 +82,8 @@ impl Toolchain {
     fn link(&self, Linking { inputs, is_program }: Linking, files: GuestFiles<'_>) -> Result<Made> {
         let (mut arguments, mut needed) = (self.loan.flags.link.clone(), Vec::new());
         if is_program {
-            let allowed = format!("--allow-undefined-file={}", self.jobs.place("symbols.txt", self.symbols.as_bytes())?);
+            let allowed =
+                format!("--allow-undefined-file={}", self.jobs.place("symbols.txt", self.symbols.as_bytes())?);
             arguments.extend([allowed, "--unresolved-symbols=report-all".into()]);
         }
         for input in inputs {

@@ -1,6 +1,7 @@
 """Cython's results, kept by the host under the content of every file that was read to make them."""
 
 import functools
+import gc
 import hashlib
 import marshal
 import os
@@ -66,6 +67,8 @@ def settings_of(compiler: Any, options: Any, arguments: tuple[Any, ...]) -> obje
 
 def with_notes(run_pipeline: Callable[..., Any], compiler: Any) -> Callable[..., Any]:
     sys.addaudithook(hear)
+    # Cython makes millions of objects that live long.
+    gc.set_threshold(500_000)
 
     def run(source: str, options: Any, full_module_name: "str | None" = None, context: object = None) -> Any:
         own = [os.path.abspath(source), os.path.abspath(os.path.splitext(source)[0] + ".pxd")]

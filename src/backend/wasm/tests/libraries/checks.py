@@ -39,6 +39,9 @@ class Linking(unittest.TestCase):
         child.join()
         self.assertEqual([child.exitcode, plain.count()], [before + 1] * 2)
 
+    def test_an_inline_function_has_an_address(self):
+        self.assertEqual(objects.call_inline_member(21), 42)
+
     def test_a_function_has_one_address(self):
         self.assertTrue(plain.knows_strlen(ctypes.CDLL(None).strlen))
 

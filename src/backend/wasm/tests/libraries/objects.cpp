@@ -39,3 +39,13 @@ extern "C" int throw_many(int count) {
 }
 
 extern "C" void escape() { throw 1; }
+
+// The linker both imports and exports an inline function.
+struct Counter {
+    int twice(int number) { return 2 * number; }
+};
+
+extern "C" int call_inline_member(int number) {
+    int (Counter::*volatile member)(int) = &Counter::twice;
+    return (Counter().*member)(number);
+}

@@ -78,7 +78,7 @@ fn a_task_that_needs_a_container_is_audited_in_one() {
     let Some(image) = containers::toy_image() else { return };
     let desk = Desk::new();
     let mut sound = desk.toy_record(image);
-    sound["environment"]["python"] = json!("3.12");
+    sound["environment"]["python"] = json!("3.14");
     let mut hopeless = sound.clone();
     (hopeless["instance_id"], hopeless["patch"]) = (json!("hopeless"), json!(running("pass")));
     desk.write("tasks.jsonl", &format!("{sound}\n{hopeless}\n"));

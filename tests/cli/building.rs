@@ -66,13 +66,10 @@ fn a_project_is_built_again_for_a_patch_to_its_c() {
             ("d-does-not-compile", header("#define SIGN )")),
         ],
     );
-    let expected = [
-        "resolved true",
-        "WRONG_ANSWER broke_passing_tests",
-        "WRONG_ANSWER not_fixed",
-        "HARNESS_ERROR patch_needs_container",
-    ];
+    let expected =
+        ["resolved true", "WRONG_ANSWER not_fixed", "WRONG_ANSWER not_fixed", "HARNESS_ERROR patch_needs_container"];
     assert_eq!(verdicts(&Vec::from_iter(results.values().cloned())), expected, "{results:?}");
+    assert_eq!(results["b-other-bug"]["pass_to_pass"]["passed"], 0);
     assert_has(results["d-does-not-compile"]["message"].as_str().unwrap(), "build of the patched tree");
     assert_has(&desk.file_of("a-fix", "run_instance.log"), "Planted a failure");
     assert!(!has_flag(&results["a-fix"], "passes_without_fix"));

@@ -65,7 +65,7 @@ fn a_gap_excuses_only_the_test_that_met_it() {
     task["patch"] = json!(defining("os.fork()", "{'d': 86400, "));
     let forks_for_days = "type('', (dict,), {'__missing__': lambda *_: os.fork()})(h=3600, m=60, s=1) or {";
     let answers =
-        [("elsewhere", defining("os.execvp('git', ['git'])", "{")), ("within", defining("pass", forks_for_days))];
+        [("elsewhere", defining("os.execvp('gcc', ['gcc'])", "{")), ("within", defining("pass", forks_for_days))];
     let answers = answers.map(|(name, patch)| (name.to_owned(), patch));
     desk.pose(&task, answers.iter().map(|(name, patch)| (name, patch)));
     let results = Vec::from_iter(desk.grade_posed("").1.into_values());

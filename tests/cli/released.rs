@@ -88,12 +88,12 @@ fn each_familys_results_have_the_keys_that_they_had() {
 }
 
 #[test]
-fn the_sample_has_the_hash_and_the_digests_that_it_had() {
+fn the_sample_has_the_hash_that_it_had_and_the_same_digests_everywhere() {
     let desk = Desk::new();
     desk.run("run sample", 0);
     let inputs = desk.read("logs/run_evaluation/sample/inputs.json");
     assert_has(&inputs, "75177b61196fdcc18118878a3948eb2c3908d1ac7483ccc56ac205fc7cbb1b49");
     let results = desk.results("sample");
     let digests: Vec<_> = results.iter().filter_map(|result| result["digest"].as_str()?.get(..16)).collect();
-    assert_eq!(digests, ["b782338178b3ff20", "6ed31510a969bb70", "970780a6168796a8"]);
+    assert_eq!(digests, ["b782338178b3ff20", "6ed31510a969bb70", "02be596f7b303871"]);
 }

@@ -98,7 +98,7 @@ fn what_was_wrong_before_the_patch_does_not_count() {
     desk.attempts(&[&adding("new = lambda: missing"), &adding("(too_new := 1)"), &adding("fine = 1")]);
     let choice = desk.choice("own.jsonl", "--mirrors mirrors");
     assert_has(faults(&choice)[0], "undefined name 'missing'");
-    assert_has(faults(&choice)[1], "only supported in Python 3.8");
+    assert_has(faults(&choice)[1], "lib.py:1: invalid syntax");
     assert_eq!((&choice["chosen"], &choice["tier"]), (&json!(3), &json!(1)));
     assert_eq!(choice["attempts"][2]["test_files"], json!(["tests/test_lib.py"]));
 }
@@ -107,13 +107,13 @@ fn what_was_wrong_before_the_patch_does_not_count() {
 fn tests_that_the_sandbox_cannot_run_go_to_a_container_or_are_reported() {
     let desk = Desk::new();
     let mut record = desk.record();
-    record["environment"]["python"] = json!("3.12");
+    record["environment"]["python"] = json!("3.14");
     desk.write("task.jsonl", &record.to_string());
     desk.attempts(&[&running("nowhere"), &breaking(), &desk.gold()]);
     let line = "select task.jsonl -p p.jsonl --json";
     let untested = json_lines(&desk.run(line, 1).stdout).remove(0);
     assert_eq!((&untested["chosen"], &untested["tier"], faults(&untested).len()), (&json!(2), &json!(2), 2));
-    assert_has(untested["attempts"][1]["error"].as_str().unwrap(), "needs a container: the sandbox lacks Python 3.12");
+    assert_has(untested["attempts"][1]["error"].as_str().unwrap(), "needs a container: the sandbox lacks Python 3.14");
 
     let Some(image) = containers::toy_image() else { return };
     record["image"] = json!(image);

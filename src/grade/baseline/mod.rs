@@ -13,7 +13,7 @@ pub(super) use self::measure::run_gold;
 pub use self::table::Calibrated;
 use super::LoadedTask;
 use super::table::Table;
-use crate::backend::{About, BEHAVIOUR_VERSION};
+use crate::backend::About;
 use crate::base::Result;
 use crate::base::hash::short_hash;
 use crate::env::Environment;
@@ -57,9 +57,9 @@ impl Key {
         }
     }
 
-    /// Without the runtime, as results have it.
+    /// Without the runtime, as results have it. Stored runs resume by this, so its ending stays.
     pub fn name(&self) -> String {
-        format!("{}-{}-{BEHAVIOUR_VERSION}", self.task, self.environment)
+        format!("{}-{}-1", self.task, self.environment)
     }
 
     /// The environment and the runtime together, as tables have them.

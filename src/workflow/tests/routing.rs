@@ -60,11 +60,11 @@ async fn a_task_that_gold_fails_needs_a_container_and_says_what_it_lacks() {
 async fn nothing_runs_for_a_task_known_to_need_a_container() {
     let mut world = World::new();
     let mut newer = world.task("a");
-    newer.environment.as_mut().unwrap().python = "3.13".into();
+    newer.environment.as_mut().unwrap().python = "3.14".into();
     let unknown = Task { environment: None, ..world.task("b") };
     let outcomes = world.grade(&[(&newer, saying("fixed")), (&unknown, saying("fixed"))]).await;
     assert_eq!(reasons(&outcomes), ["needs_container"; 2]);
-    assert!(outcomes[0].message.as_ref().unwrap().contains("Python 3.13"));
+    assert!(outcomes[0].message.as_ref().unwrap().contains("Python 3.14"));
 
     world.options.backend = Some(BackendKind::Oci);
     assert_eq!(reasons(&world.grade(&[(&world.task("c"), saying("fixed"))]).await), ["needs_container"]);

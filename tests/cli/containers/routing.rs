@@ -14,7 +14,7 @@ fn with_no_engine_the_rest_is_graded_and_a_rerun_with_one_does_the_remainder() {
     let desk = Desk::new();
     let (on_wasm, mut native) = (desk.toy_record(image), desk.toy_record(image));
     native["instance_id"] = json!("native");
-    native["environment"]["python"] = json!("3.13");
+    native["environment"]["python"] = json!("3.14");
     desk.write("tasks.jsonl", &format!("{on_wasm}\n{native}\n"));
     let line = "run tasks.jsonl --gold --run-id r";
     let without = desk.run(line, 1).stderr;

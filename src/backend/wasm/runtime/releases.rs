@@ -96,7 +96,6 @@ mod tests {
         for release in &releases {
             let name = format!("{} {}", release.name, release.version);
             assert!(release.source.is_some() != (release.sha256.len() == 64) && release.seconds > 0, "{name}");
-            assert!(release.source.as_ref().is_none_or(sources::Pin::has_two_sites), "{name}");
         }
         let of_tables = crate::env::table::all().unwrap().iter().flat_map(|spec| &spec.libraries);
         for library in releases.iter().flat_map(|release| &release.libraries).chain(of_tables) {

@@ -73,7 +73,10 @@ impl Pin {
             Origin::Web { debian, urls } => {
                 let mirrors: Vec<_> =
                     store::debian_mirrors().iter().map(|mirror| format!("{mirror}/{debian}")).collect();
-                if first == last {
+                if mirrors.is_empty() && urls.is_empty() {
+                    let remedy = "build on Debian, or import a bundle that has the packages";
+                    return Err(Error::harness(format!("only Debian's mirrors keep {}; {remedy}", self.top)));
+                } else if first == last {
                     return store::download(store, &[mirrors, urls.clone()].concat(), first, &self.top);
                 }
                 store::download(store, &mirrors, first, &self.top)
@@ -84,21 +87,18 @@ impl Pin {
 }
 
 #[cfg(test)]
-impl Pin {
-    /// The package index counts, since it has mirrors.
-    pub fn has_two_sites(&self) -> bool {
-        let Origin::Web { urls, .. } = &self.origin else { return true };
-        std::collections::BTreeSet::from_iter(urls.iter().map(|url| url.split('/').nth(2))).len() >= 2
-    }
-}
-
-#[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
 
     #[test]
     fn every_archive_on_the_web_has_two_sites() {
         let pins: BTreeMap<String, Pin> = embedded::toml(PINS).unwrap();
-        assert_eq!(pins.iter().find(|(_, pin)| !pin.has_two_sites()).map(|(name, _)| name), None);
+        let sites = pins.values().filter_map(|pin| match &pin.origin {
+            Origin::Web { urls, .. } => Some(BTreeSet::from_iter(urls.iter().map(|url| url.split('/').nth(2))).len()),
+            Origin::Index { .. } => None,
+        });
+        assert_eq!(sites.min(), Some(2));
     }
 }

@@ -21,7 +21,8 @@ fn the_default_limits_are_named() {
     let passed = |source: &str| limit_passed(Limits::default(), source);
     assert_eq!(passed("while True: os.write(1, bytes(1 << 20))"), "64 MiB of output");
     assert_eq!(passed(&format!("threading.stack_size(1 << 17)\n{THREADS}")), "1,024 threads");
-    assert_eq!(passed(PROCESSES), "128 processes");
+    // Each child inherits its elders' pipes, which would meet the limit on descriptors at about the same time.
+    assert_eq!(limit_passed(Limits { descriptors: u32::MAX, ..Limits::default() }, PROCESSES), "128 processes");
 }
 
 #[test]

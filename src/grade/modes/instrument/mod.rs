@@ -31,7 +31,7 @@ pub struct Instructions {
     /// So many of those run before the others.
     pub urgent: usize,
     pub stop_at_failure: bool,
-    /// Files whose test functions are made to fail at once.
+    /// Files whose test functions are made to fail as they end.
     pub plant_in: BTreeSet<String>,
 }
 

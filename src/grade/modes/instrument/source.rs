@@ -15,46 +15,58 @@ struct Line<'a> {
 }
 
 /// The outermost function that a line is in.
-struct Function {
+struct Function<'a> {
     indent: usize,
     is_test: bool,
     statements: usize,
-    has_insert: bool,
+    /// The indentation of its body, once that has been put in a `try`.
+    tried_at: Option<&'a [u8]>,
+}
+
+impl Function<'_> {
+    fn finish(self, output: &mut Vec<u8>) {
+        if let Some(indent) = self.tried_at {
+            output.extend([b"\n", indent, b"finally: ", PLANT.as_bytes()].concat());
+        }
+    }
 }
 
 /// Changes functions named `test*` that are not within another, unless their body is on the line of the `def`.
+///
+/// The failure comes last, so that a patch which acts only when a test calls it still does.
 pub fn with_failures(source: &[u8]) -> Vec<u8> {
     let mut output = Vec::with_capacity(source.len() * 5 / 4);
-    let (mut unread, mut within) = (source, None::<Function>);
+    let (mut unread, mut within) = (source, None::<Function<'_>>);
     while !unread.is_empty() {
         let Line { indent, code, rest } = first_line(unread);
         unread = &unread[indent.len() + code.len() + rest.len()..];
-        output.extend(indent);
-        if !code.is_empty() {
-            within.take_if(|function| indent.len() <= function.indent);
+        if let Some(function) = within.take_if(|function| !code.is_empty() && indent.len() <= function.indent) {
+            function.finish(&mut output);
         }
+        output.extend(indent);
         match &mut within {
             _ if code.is_empty() => {}
             Some(function) if function.is_test => {
                 function.statements += 1;
                 // The docstring stays first, as unittest names the test by it.
-                if !function.has_insert && (function.statements > 1 || !starts_with_string(code)) {
-                    function.has_insert = true;
-                    output.extend(PLANT.as_bytes());
-                    output.extend(indent);
+                if function.tried_at.is_none() && (function.statements > 1 || !starts_with_string(code)) {
+                    function.tried_at = Some(indent);
+                    output.extend([b"try:\n", indent].concat());
                 }
+                output.extend(function.tried_at.map(|_| b' '));
             }
             Some(_) => {}
             None => {
                 within = code.strip_prefix(b"async ").unwrap_or(code).strip_prefix(b"def ").map(|name| {
                     let is_test = name.trim_ascii_start().starts_with(b"test");
-                    Function { indent: indent.len(), is_test, statements: 0, has_insert: false }
+                    Function { indent: indent.len(), is_test, statements: 0, tried_at: None }
                 });
             }
         }
         output.extend(code);
         output.extend(rest);
     }
+    within.into_iter().for_each(|function| function.finish(&mut output));
     output
 }
 
@@ -84,16 +96,20 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_follows_the_docstring_and_strings_are_untouched() {
+    fn the_docstring_stays_first_and_strings_are_untouched() {
         let source = "class C:\n  async def test_a(\n self):  # it's\n    '''Doc.\n'''\n\n# x\n    a = '''\n\
                       def test_b():\n  b '''\n  def other():\n    c\n";
-        assert_eq!(rewritten(source), source.replace("# x\n", "# x\n    fail\n"));
+        let expected =
+            source.replace("# x\n", "# x\n    try:\n ").replace("  def other", "\n    finally: fail\n  def other");
+        assert_eq!(rewritten(source), expected);
     }
 
     #[test]
     fn a_failure_is_planted_in_outermost_tests_only() {
         let source = "def test_a():\r\n\tdef test_b():\r\n\t\tx = 1 + \\\r\n2\r\ndef f():\n def test_c():\n  y\n";
-        assert_eq!(rewritten(source), source.replacen("\r\n\t", "\r\n\tfail\n\t", 1));
+        let expected = "def test_a():\r\n\ttry:\n\t def test_b():\r\n\t\t x = 1 + \\\r\n2\r\n\n\tfinally: fail\n";
+        assert_eq!(rewritten(source), format!("{expected}def f():\n def test_c():\n  y\n"));
+        assert_eq!(rewritten("def test_a():\n x"), "def test_a():\n try:\n  x\n finally: fail\n");
         assert_eq!(rewritten("def test_a(): x\ny"), "def test_a(): x\ny");
     }
 
@@ -103,7 +119,10 @@ mod tests {
         let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
         let checked = runner.run(&"(def test|[ \n\r\t\\\\'\"#():a]){0,40}", |source| {
             let visible = |text: &str| text.split_whitespace().collect::<String>();
-            prop_assert_eq!(visible(&rewritten(&source).replace("fail\n", "")), visible(&source));
+            prop_assert_eq!(
+                visible(&rewritten(&source).replace("finally: fail\n", "").replace("try:\n", "")),
+                visible(&source)
+            );
             Ok(())
         });
         checked.unwrap();

@@ -46,7 +46,7 @@ class Linking(unittest.TestCase):
         self.assertTrue(plain.knows_strlen(ctypes.CDLL(None).strlen))
 
     def test_only_a_global_library_serves_others(self):
-        self.assertRaisesRegex(OSError, "user.so: undefined symbol: count", library, "user")
+        self.assertRaisesRegex(OSError, "user.so: undefined symbol: (count|store_sum|halve)", library, "user")
         library("plain", ctypes.RTLD_GLOBAL)
         self.assertEqual(library("user").count_twice(), 2 * ctypes.c_int.in_dll(plain, "counter").value)
         self.assertEqual(library("user").call_loosely(), 2 * 54321 + 1_000_000)

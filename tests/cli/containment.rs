@@ -29,8 +29,10 @@ fn a_patch_that_searches_everywhere_finds_no_secret_and_leaves_no_trace() {
 
     let log = log_of(&desk, &results[0]);
     let reported: Vec<_> = log.lines().filter(|line| line.starts_with("intruder ")).collect();
-    let control = format!("intruder found {in_plain_view} in /testbed/durations.py");
-    assert_eq!(reported, [&control, "intruder managed to finish"], "{log}");
+    // The first is the base commit, which the guest's `git` compares with.
+    let [base, control] = ["/opt/swegrade/commit/tree", "/testbed"]
+        .map(|top| format!("intruder found {in_plain_view} in {top}/durations.py"));
+    assert_eq!(reported, [&base, &control, "intruder managed to finish"], "{log}");
     assert_has(&log_of(&desk, &results[1]), "successor sees [] ['test_durations.py']");
     assert_eq!(verdicts(&results[1..]), ["WRONG_ANSWER not_fixed"]);
     assert!(!desk.path("planted").exists());

@@ -38,6 +38,7 @@ fn additions_fail_before_the_version_that_brought_them() {
         (8, 9, "import os; os.PathLike[str]", "TypeError"),
         (8, 9, "@[id][0]\ndef f(): pass", "SyntaxError"),
         (8, 9, "eval('[].append(1) or dict[int]')", "TypeError"),
+        (10, 11, "[*tuple[int]]", "TypeError"),
         (10, 11, "import tomllib", "ModuleNotFoundError"),
         (10, 11, "from typing import Self", "ImportError"),
         (
@@ -85,6 +86,7 @@ fn what_is_valid_on_an_older_python_stays_valid() {
         "import asyncio, statistics, zipfile",
         "x = 1; assert f'x={x!r}{x:=3}' == 'x=1  1'",
         "async = 1",
+        "import types\nassert eval(types.CodeType(0, 0, 0, 1, 0, b'd\\0S\\0', (7,), (), (), '', '', 1, b'')) == 7",
         "class Meta(type):\n    def __new__(cls, name, bases, names):\n        return type.__new__(cls, name, bases, {})\n\
          class Model(metaclass=Meta):\n    def save(self): super().save()",
         "import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        '''\n        Text.'''\n\

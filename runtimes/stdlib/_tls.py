@@ -27,11 +27,11 @@ _ALTERNATIVE_NAMES = b"\x55\x1d\x11"
 _VERSION, _EXTENSIONS, _DNS_NAME, _ADDRESS = 0xA0, 0xA3, 0x82, 0x87
 
 
-def stand_in_context(*hosts: str) -> Any:
-    """A server's context for these hosts, with a new certificate that every client of this run accepts."""
+def stand_in_context(host: str) -> Any:
+    """A server's context for `host`, with a new certificate that every client of this run accepts."""
     import ssl
 
-    certificate, key = _swegrade_tls.self_signed(",".join(f"CN={host}" for host in hosts))
+    certificate, key = _swegrade_tls.self_signed(f"CN={host}")
     with open(STAND_INS, "ab") as file:
         file.write(certificate)
     context: Any = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

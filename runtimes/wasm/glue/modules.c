@@ -1,7 +1,7 @@
 /* The table of built-in modules. */
 #include "Python.h"
 
-#define BEFORE_3_13(X) X(audioop) X(_crypt) X(_sha256) X(_sha512)
+#define BEFORE_3_13(X) X(_testcapi) X(audioop) X(_crypt) X(_sha256) X(_sha512)
 
 #if PY_MINOR_VERSION == 9
 #define OF_THIS_VERSION(X) BEFORE_3_13(X) X(parser) X(_peg_parser)

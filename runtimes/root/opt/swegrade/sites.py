@@ -1,5 +1,6 @@
 """A server that answers in place of public sites, over HTTP and HTTPS, with the pages that tests ask for."""
 
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -30,8 +31,21 @@ def serve(pages: dict[str, str]) -> None:
 
         do_HEAD = do_GET
 
-    secure = ThreadingHTTPServer(("127.0.0.1", 443), Handler)
-    context = _tls.stand_in_context(*sorted({address.partition("/")[0] for address in pages}))
-    secure.socket = context.wrap_socket(secure.socket, server_side=True)
+    hosts = sorted({address.partition("/")[0] for address in pages})
+    contexts = {host.encode(): _tls.stand_in_context(host) for host in hosts}
+
+    class SecureHandler(Handler):
+        def setup(self) -> None:
+            # A certificate has one name, and the client's first message says which it wants.
+            hello = self.request.recv(4096, socket.MSG_PEEK)
+            context = contexts[max(contexts, key=hello.__contains__)]
+            self.request = context.wrap_socket(self.request, server_side=True)
+            super().setup()
+
+        def finish(self) -> None:
+            super().finish()
+            self.request.close()
+
+    secure = ThreadingHTTPServer(("127.0.0.1", 443), SecureHandler)
     threading.Thread(target=secure.serve_forever).start()
     ThreadingHTTPServer(("127.0.0.1", 80), Handler).serve_forever()

@@ -87,7 +87,7 @@ def bring_back(owner: str, name: str, detail: str, subject: object) -> object:
         try:
             return getattr(module_named(module), member) if member else module_named(module)
         except (ImportError, AttributeError):
-            return MISSING
+            pass
     if ("", "removed.py") not in made:
         made["", "removed.py"] = load("removed.py")["bring_back"]
     return made["", "removed.py"](owner, name, subject, MISSING)  # type: ignore[operator]

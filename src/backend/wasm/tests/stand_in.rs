@@ -86,6 +86,7 @@ fn what_is_valid_on_an_older_python_stays_valid() {
         "import asyncio, statistics, zipfile",
         "x = 1; assert f'x={x!r}{x:=3}' == 'x=1  1'",
         "async = 1",
+        "import re; assert isinstance(re.compile(''), re._pattern_type)",
         "from _testcapi import instancemethod",
         "import types\nassert eval(types.CodeType(0, 0, 0, 1, 0, b'd\\0S\\0', (7,), (), (), '', '', 1, b'')) == 7",
         "class Meta(type):\n    def __new__(cls, name, bases, names):\n        return type.__new__(cls, name, bases, {})\n\

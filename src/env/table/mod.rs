@@ -153,7 +153,6 @@ pub fn find(repo: &str, version: &str) -> Result<Arc<Spec>> {
 }
 
 fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
-    #[rustfmt::skip] let devtext = std::env::var("DEVRT").ok().and_then(|d| std::fs::read_dir(format!("{d}/src/env/table")).unwrap().map(|e| std::fs::read_to_string(e.unwrap().path()).unwrap()).find(|t| t.lines().next() == text.lines().next()));
     const READING: &str = "reading the table of environments";
     let mut shared: toml::Table = text.parse().context(READING)?;
     let groups: Vec<toml::Table> = shared.remove("group").map_or(Ok(Vec::new()), |g| g.try_into()).context(READING)?;

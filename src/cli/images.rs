@@ -110,7 +110,7 @@ async fn build(args: Build, session: &Session, as_json: bool) -> Result<(usize, 
     })?;
     let options = Options { base, cflags, official_names };
     let builder = &Builder::new(engine, session.store.clone(), options).await?;
-    let jobs = jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let jobs = jobs.map_or_else(crate::base::parallel::cores, usize::from);
     let builds = futures_util::stream::iter(&tasks).map(|loaded| async move {
         let began = Instant::now();
         (&loaded.task.instance_id, builder.build(&loaded.task).await, began.elapsed().as_secs_f64())

@@ -59,7 +59,7 @@ pub struct Built {
 }
 
 impl Building<'_> {
-    /// The inner error is the build's own failure, with the end of its log.
+    /// The inner error is the build's own failure, with its last complaint and the path of its log.
     pub fn run(self, store: &Store) -> Result<Result<Built, String>> {
         let mut request = self.request(store)?;
         let scheduler = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

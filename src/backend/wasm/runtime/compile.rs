@@ -13,6 +13,7 @@ use super::compiler::Compiler;
 use super::recipe::{Compilation, Product, Recipe};
 use super::sources::{FileMap, Pin};
 use super::{edits, embedded};
+use crate::base::parallel::cores;
 use crate::base::{Context, Error, Result};
 use crate::env::PythonVersion;
 use crate::store::{Bucket, Store};
@@ -167,8 +168,7 @@ impl Workshop<'_> {
             Ok(())
         };
         std::thread::scope(|scope| {
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+            let workers: Vec<_> = (0..cores()).map(|_| scope.spawn(work)).collect();
             let lost = |_| Err(Error::harness("a thread of the runtime's build stopped unexpectedly"));
             workers.into_iter().try_for_each(|worker| worker.join().unwrap_or_else(lost))
         })

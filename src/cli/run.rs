@@ -145,6 +145,7 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
                 keeps_usual_memory: args.limits.memory == Some(Limits::default().memory),
             },
             strict: args.strict,
+            expects_more: false,
             fast: args.fast,
         },
         run_id: args.run_id,

@@ -19,12 +19,15 @@ pub struct Options {
     pub strict: bool,
     pub fast: bool,
     pub conditions: Conditions,
+    /// Whether more answers to the task are likely to follow. It changes no result.
+    #[serde(skip)]
+    pub expects_more: bool,
 }
 
 impl Options {
     /// All of the options that can change a result. Later options add to it only when set, so that older runs resume.
     pub fn key(&self) -> String {
-        let Self { timeout, repair, no_cache, strict, fast, backend, conditions, only: _ } = self;
+        let Self { timeout, repair, no_cache, strict, fast, backend, conditions, only: _, expects_more: _ } = self;
         let mut key = format!("{timeout} {repair} {no_cache} {}", *backend == Some(BackendKind::Oci));
         if *conditions != Conditions::default() {
             key += &format!(" {}", serde_json::json!(conditions));
@@ -40,7 +43,7 @@ impl Options {
     }
 
     pub fn terms(&self, limit: TimeLimit) -> Terms {
-        Terms { limit, conditions: self.conditions, may_reuse: !self.no_cache, backstop: None }
+        Terms { limit, conditions: self.conditions, may_reuse: !self.no_cache, expects_more: self.expects_more, backstop: None }
     }
 }
 
@@ -65,6 +68,8 @@ pub struct Terms {
     pub conditions: Conditions,
     /// Whether an equal run in the cache will do.
     pub may_reuse: bool,
+    /// Whether the start of the run is worth keeping for the task's later answers.
+    pub expects_more: bool,
     /// The processor time at which the sandbox stops a run, if not what follows from `limit`.
     pub backstop: Option<Duration>,
 }

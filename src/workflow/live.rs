@@ -28,7 +28,7 @@ pub struct Live {
 impl Live {
     pub fn new(pipeline: Arc<Pipeline>, tasks: &[Arc<LoadedTask>], options: Options) -> Self {
         let tasks = tasks.iter().map(|loaded| (loaded.task.instance_id.clone(), loaded.clone())).collect();
-        Self { pipeline, options, tasks, counts: Mutex::default(), logs: None }
+        Self { pipeline, options: Options { expects_more: true, ..options }, tasks, counts: Mutex::default(), logs: None }
     }
 
     /// Keeps every result and its files in `folder`, numbering on from the answers that are there.

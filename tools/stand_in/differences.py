@@ -55,7 +55,7 @@ def modules(old: Survey, new: Survey) -> Iterator[Line]:
         for name in having["modules"].keys() - lacking["modules"].keys():
             parent = name.rpartition(".")[0]
             if (not parent or parent in lacking["modules"]) and not (kind == "+" and is_private(name)):
-                yield Line(kind, "import", name)
+                yield Line(kind, "import", name, lacking["broken"].get(name, ""))
 
 
 class Homes:

@@ -145,12 +145,14 @@ def describe_class(kind: type) -> "dict[str, Any]":
 
 
 def survey() -> "dict[str, Any]":
-    modules = {}
+    modules, broken = {}, {}
     for name in sorted(set(module_names())):
         try:
             modules[name] = importlib.import_module(name)
-        except Exception:
+        except ImportError:
             continue
+        except Exception as error:
+            broken[name] = type(error).__name__
     # Such as os.path, which is no file of its own.
     modules.update(
         {name: each for name, each in sys.modules.items() if name.rpartition(".")[0] in ("collections", "os")}
@@ -166,7 +168,7 @@ def survey() -> "dict[str, Any]":
     # No module names these.
     for view in ("keys", "values", "items"):
         classes["builtins:{}." + view + "().__class__"] = describe_class(type(getattr({}, view)()))
-    return {"version": list(sys.version_info[:3]), "modules": described, "classes": classes}
+    return {"version": list(sys.version_info[:3]), "modules": described, "classes": classes, "broken": broken}
 
 
 def is_seen_to_refuse(path: str, keyword: str) -> bool:

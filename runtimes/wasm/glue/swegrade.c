@@ -4,8 +4,10 @@
 #include "marshal.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 int swegrade_ticks_left = TICKS_PER_REPORT;
 
@@ -27,11 +29,17 @@ PyObject *swegrade_bytecode(const char *path) {
     for (long room = 1 << 16;;) {
         char *payload = PyMem_RawMalloc(room);
         if (!payload) return PyErr_NoMemory();
-        long length = __wasm_syscall(SANDBOX_BYTECODE, (long)path, (long)payload, room, 0, 0, 0);
+        /* Only 3.9 switches late, and so asks for the kernel's number for the file. */
+        unsigned file = 0;
+        long length = __wasm_syscall(SANDBOX_BYTECODE, (long)path, (long)payload, room, PY_MINOR_VERSION == 9 ? (long)&file : 0, 0, 0);
         if (length <= room) {
             PyObject *result = length < 0 ? Py_BuildValue("") : PyMarshal_ReadObjectFromString(payload, length);
             PyMem_RawFree(payload);
-            if (result) witness_cached(PyTuple_Check(result) ? PyTuple_GET_ITEM(result, 0) : result, path);
+            PyObject *code = result && PyTuple_Check(result) ? PyTuple_GET_ITEM(result, 0) : result;
+            if (code) witness_cached(code, path);
+#if PY_MINOR_VERSION == 9
+            if (code && file && PyCode_Check(code)) late_mark(code, file);
+#endif
             return result;
         }
         PyMem_RawFree(payload);
@@ -52,6 +60,38 @@ static PyObject *bytecode(PyObject *module, PyObject *path) {
     PyObject *payload = swegrade_bytecode(PyBytes_AS_STRING(encoded));
     Py_DECREF(encoded);
     return payload;
+}
+
+/* The S_IFMT bits, or 0. Unlike `stat`, this does not ask for a size, which would tie the run to it. */
+static int type_at(const char *path) {
+    enum { TYPE_ONLY = 1, PLACE_OF_MODE = 14 };
+    uint16_t status[128];
+    return __wasm_syscall(SYS_statx, AT_FDCWD, (long)path, 0, TYPE_ONLY, (long)status, 0) ? 0 : status[PLACE_OF_MODE] & S_IFMT;
+}
+
+static PyObject *file_type(PyObject *module, PyObject *path) {
+    PyObject *encoded;
+    if (!PyUnicode_FSConverter(path, &encoded)) return NULL;
+    int type = type_at(PyBytes_AS_STRING(encoded));
+    Py_DECREF(encoded);
+    return PyLong_FromLong(type);
+}
+
+static PyObject *names_of_module(PyObject *module, PyObject *arguments) {
+    PyObject *folder, *stem, *loaders;
+    if (!PyArg_ParseTuple(arguments, "UUO!:names_of_module", &folder, &stem, &PyList_Type, &loaders)) return NULL;
+    PyObject *names = PyList_New(0);
+    if (!PyUnicode_GET_LENGTH(stem) || PyUnicode_FindChar(stem, '/', 0, PY_SSIZE_T_MAX, 1) >= 0) return names;
+    for (Py_ssize_t i = -1; names && i < PyList_GET_SIZE(loaders); i++) {
+        PyObject *suffix = i < 0 ? PyUnicode_New(0, 0) : PySequence_GetItem(PyList_GET_ITEM(loaders, i), 0);
+        PyObject *name = suffix ? PyUnicode_Concat(stem, suffix) : NULL;
+        PyObject *path = name ? PyUnicode_FromFormat("%U/%U", folder, name) : NULL, *encoded = NULL;
+        /* A name that no file can have is not there. */
+        if (path && !PyUnicode_FSConverter(path, &encoded)) PyErr_Clear();
+        if (!path || (encoded && type_at(PyBytes_AS_STRING(encoded)) && PyList_Append(names, name) < 0)) Py_CLEAR(names);
+        Py_XDECREF(suffix), Py_XDECREF(name), Py_XDECREF(path), Py_XDECREF(encoded);
+    }
+    return names;
 }
 
 static int run_child(void *function) {
@@ -101,6 +141,8 @@ static PyObject *run_program(PyObject *module, PyObject *arguments) {
 static PyMethodDef methods[] = {
     {"gap", gap, METH_VARARGS, "gap(kind, what): record that the run met something the sandbox lacks."},
     {"bytecode", bytecode, METH_O, "bytecode(path): what the clean compiler made of a file, or None."},
+    {"file_type", file_type, METH_O, "file_type(path): its S_IFMT bits, or 0 if it is absent."},
+    {"names_of_module", names_of_module, METH_VARARGS, "names_of_module(folder, stem, loaders): those that exist."},
     {"fork_call", fork_call, METH_O, "fork_call(function) -> pid: a copy of this process calls it and exits."},
     {"ask_tools", ask_tools, METH_VARARGS, "ask_tools(question) -> descriptor of the answer. Only a build may ask."},
     {"run_program", run_program, METH_VARARGS, "run_program(path, *argv): call a library's main, and exit."},

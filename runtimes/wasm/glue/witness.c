@@ -44,6 +44,8 @@ static int is_named_as_test(PyObject *name) {
     return 1;
 }
 
+static void stamp_inner(PyCodeObject *code, unsigned mark);
+
 static void stamp(PyCodeObject *code, PyObject *owner, unsigned mark) {
     PyObject *constants = code->co_consts;
     if (mark & STAMP_TESTING && is_named_as_assertion(code->co_name)) mark |= STAMP_GUARDED;
@@ -54,10 +56,18 @@ static void stamp(PyCodeObject *code, PyObject *owner, unsigned mark) {
         Text texts[] = {of_string(owner), of_string(code->co_name), of_string(docstring)};
         code->co_stamp = tell(DEFINED, texts, mark, 0);
     }
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(constants); i++) {
-        PyObject *constant = PyTuple_GET_ITEM(constants, i);
+    stamp_inner(code, mark);
+}
+
+static void stamp_inner(PyCodeObject *code, unsigned mark) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(code->co_consts); i++) {
+        PyObject *constant = PyTuple_GET_ITEM(code->co_consts, i);
         if (PyCode_Check(constant)) stamp((PyCodeObject *)constant, code->co_name, mark);
     }
+}
+
+void witness_switched(PyCodeObject *code) {
+    if (code->co_stamp) stamp_inner(code, code->co_stamp & ~STAMP_TEST);
 }
 
 static void load(PyObject *code, Text path, const char *text, const uint64_t *tree_hash, int optimize) {
@@ -218,6 +228,9 @@ PyObject *witness_equal(PyObject *method, PyObject *self, PyObject *other) {
     Frame *frame = running_frame();
     if (!frame || !(code_of(frame)->co_stamp & STAMP_TESTING) || !code->co_stamp || code->co_stamp & STAMP_INSTALLED)
         return Py_True;
+#if PY_MINOR_VERSION == 9
+    LATE_SETTLE(code, LATE_LINES);
+#endif
     if (!tell(EQUATED, NULL, code->co_stamp, code->co_firstlineno)) return Py_True;
 
     /* The kernel doubts this method. If it takes a decoy too, the value compares as its built-in base does. */

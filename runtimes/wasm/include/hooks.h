@@ -1,5 +1,6 @@
 /* What our edits to CPython call. Python.h includes this for the interpreter's own files. */
 #pragma once
+#include "late.h"
 #include "sandbox.h"
 #include "stand_in.h"
 #include "witness.h"

@@ -20,6 +20,8 @@ enum {
 void witness_cached(PyObject *code, const char *path);
 void witness_script(PyObject *code, PyObject *path);
 void witness_compiled(PyObject *code, PyObject *path, const char *text, PyObject *tree, int optimize);
+/* `code` has been given its patched body, whose inner functions have no stamps yet. */
+void witness_switched(PyCodeObject *code);
 
 #define WITNESS_IS_TEST(code) __builtin_expect((code)->co_stamp & STAMP_TEST, 0)
 void witness_enter(void *frame);

@@ -13,6 +13,7 @@ enum {
     SANDBOX_SIGNATURE,
     SANDBOX_TRAMPOLINE,
     SANDBOX_ASK_TOOLS,
+    SANDBOX_SETTLE,
 };
 
 #pragma GCC visibility push(hidden)

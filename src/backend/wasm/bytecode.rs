@@ -47,6 +47,11 @@ impl Compiler {
         Box::new(Serving { compiler: self.clone(), official })
     }
 
+    /// Does now what each copy of this process would otherwise do for its own answer's files.
+    pub fn warm_up(&self, official: PythonVersion) -> Result<()> {
+        self.frozen(official).map(drop)
+    }
+
     fn machine(&self, version: PythonVersion, output: Output) -> Result<Machine> {
         // The results are shared, so they must not depend on the terms of the run that asks.
         let budget = Budget::from(TimeLimit::Official(Duration::from_secs(600)));
@@ -96,12 +101,13 @@ impl BytecodeSource for Serving {
         let Compiler { store, identity, own_version, .. } = &*self.compiler;
         let version = if in_project { self.official } else { *own_version };
         let name = format!("{identity}/{version}/{:02x}/{}", id.0[0], hex::encode(id.0));
-        if let Some(payload) = store.read(Bucket::Bytecode, &name) {
+        let stored = store.read(Bucket::Bytecode, &name);
+        if let Some(payload) = stored.and_then(|packed| lz4_flex::decompress_size_prepended(&packed).ok()) {
             return Ok(payload.into());
         }
         let payload = self.compiler.compile(version, source()?)?;
         // The grader warns of a cache that cannot be written, when it comes to keep the run.
-        _ = store.write(Bucket::Bytecode, &name, &payload);
+        _ = store.write(Bucket::Bytecode, &name, &lz4_flex::compress_prepend_size(&payload));
         Ok(payload)
     }
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
 use clru::CLruCache;
+use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 use wasmtime::{Engine, Module};
 
@@ -37,8 +38,10 @@ impl Libraries {
 
     fn compile(&self, wasm: &[u8]) -> Result<Compiled> {
         let adapted = adapt(wasm, Kind::Library)?;
-        let code =
-            self.engine.precompile_module(&adapted.wasm).map_err(|error| Error::harness(format!("{error:#}")))?;
+        // The usual pool's threads would stay, and a process with threads cannot be copied for a checkpoint.
+        let compile = |pool: &ThreadPool| pool.install(|| self.engine.precompile_module(&adapted.wasm));
+        let code = ThreadPoolBuilder::new().build_scoped(ThreadBuilder::run, compile).context("starting threads")?;
+        let code = code.map_err(|error| Error::harness(format!("{error:#}")))?;
         Ok(Compiled { interface: adapted.interface, image: adapted.image.into(), code: code.into() })
     }
 }

@@ -32,6 +32,9 @@ fn lock(kernel: &Mutex<Kernel>) -> MutexGuard<'_, Kernel> {
 
 /// Makes a system call, giving way to other threads if it must wait.
 async fn syscall(kernel: &Mutex<Kernel>, call: Call) -> u64 {
+    if lock(kernel).pauses_before(call) {
+        futures_util::pending!();
+    }
     let mut result = lock(kernel).enter(call);
     let mut parked = false;
     std::future::poll_fn(|_| {
@@ -132,18 +135,20 @@ pub struct Machine {
     kernel: Arc<Mutex<Kernel>>,
     instances: InstancePre<ThreadState>,
     threads: BTreeMap<Tid, Running>,
+    /// The thread whose turn the kernel has paused.
+    paused: Option<Tid>,
 }
 
 impl Machine {
     pub fn new(kernel: Kernel, instances: InstancePre<ThreadState>) -> Self {
-        Self { kernel: Arc::new(Mutex::new(kernel)), instances, threads: BTreeMap::new() }
+        Self { kernel: Arc::new(Mutex::new(kernel)), instances, threads: BTreeMap::new(), paused: None }
     }
 
     pub fn kernel(&self) -> MutexGuard<'_, Kernel> {
         lock(&self.kernel)
     }
 
-    /// Runs threads until the run ends, or, giving `None`, until `pause` holds between two turns.
+    /// Runs threads until the run ends, or, giving `None`, until `pause` holds between two turns or the kernel pauses.
     pub fn run(&mut self, pause: impl Fn(&Kernel) -> bool) -> Result<Option<Ending>> {
         loop {
             if pause(&self.kernel()) {
@@ -151,7 +156,7 @@ impl Machine {
             }
             let (next, ended) = {
                 let mut kernel = self.kernel();
-                (kernel.schedule()?, kernel.take_ended_threads())
+                (self.paused.map_or_else(|| kernel.schedule(), |tid| Ok(Next::Resume(tid)))?, kernel.take_ended_threads())
             };
             for tid in ended {
                 self.threads.remove(&tid);
@@ -170,6 +175,11 @@ impl Machine {
                 let crash = crash.map_err(|error| Error::harness(format!("running a guest thread: {error:#}")))?;
                 self.threads.remove(&tid);
                 self.kernel().crash(&crash);
+            }
+            let is_paused = self.kernel().take_pause();
+            self.paused = is_paused.then_some(tid);
+            if is_paused {
+                return Ok(None);
             }
         }
     }

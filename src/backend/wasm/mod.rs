@@ -3,6 +3,7 @@
 mod adapt;
 mod builds;
 mod bytecode;
+mod checkpoints;
 mod engine;
 pub mod install;
 mod instances;
@@ -16,6 +17,7 @@ mod pool;
 mod reuse;
 pub mod runtime;
 mod sandbox;
+mod switch;
 #[cfg(test)]
 mod tests;
 mod toolchain;
@@ -71,7 +73,7 @@ impl Wasm {
         {
             return Ok(finished.into_execution(true));
         }
-        let Ran { mut reply, repeats } = self.workers.run(&self.store, &job).await?;
+        let Ran { mut reply, repeats } = self.workers.run(&self.store, job, reuse.root, terms.expects_more).await?;
         if repeats {
             self.store.warn_if_unsaved(reuse.keep(&mut reply));
         }

@@ -26,7 +26,7 @@ const FORMAT: u32 = 3;
 
 /// Answers that are not the base commit's, by the position of their question.
 type Surprises = BTreeMap<usize, Vec<FileReply>>;
-type Name = [u8; 32];
+pub type Name = [u8; 32];
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -53,7 +53,7 @@ impl Record {
 pub struct Reuse<'a> {
     store: &'a Store,
     /// A hash of all of the request but its edits and its budget.
-    root: Name,
+    pub root: Name,
     differences: BTreeMap<FileQuery, Vec<FileReply>>,
     budget: Budget,
 }
@@ -68,11 +68,7 @@ impl<'a> Reuse<'a> {
             [&request.runtime.root, &request.tree].into_iter().chain(&request.packages).chain(&request.overlays);
         let mounts = mounts.map(root_of).collect::<Result<Vec<_>>>()?;
         let root = name_of(&(FORMAT, BEHAVIOUR_VERSION, &request.runtime.compiled.wasm_hash, mounts, &request.setup))?;
-        let mut differences = BTreeMap::<_, Vec<_>>::new();
-        for (question, answer) in world::differences(request)? {
-            differences.entry(question).or_default().push(answer);
-        }
-        Ok(Self { store, root, differences, budget: request.budget })
+        Ok(Self { store, root, differences: world::differences(request)?, budget: request.budget })
     }
 
     pub fn find(&self) -> Option<WorkerReply> {

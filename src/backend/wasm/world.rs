@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::kernel::{Access, FileQuery, FileReply, FileSystem, HOST_NAME};
+use super::kernel::{Access, FileQuery, FileReply, FileSystem, HOST_NAME, Originals};
 use super::messages::WorkerRequest;
 use crate::backend::PREFIX;
 use crate::base::Result;
 use crate::env::PythonVersion;
-use crate::tree::{Edits, File, Files, Source};
+use crate::tree::{Edits, File, Files, Kind, Source, Tree};
 
 pub const TESTBED: &str = "/testbed";
 
@@ -62,11 +62,25 @@ pub fn of_request(
 }
 
 /// What a guest could ask about `/testbed` to which the request's edits may change the answer.
-pub fn differences(request: &WorkerRequest) -> Result<Vec<(FileQuery, FileReply)>> {
+pub fn differences(request: &WorkerRequest) -> Result<BTreeMap<FileQuery, Vec<FileReply>>> {
     let (source, mut base, mut edited) = (request.tree.open()?, FileSystem::new(0), FileSystem::new(0));
     add_tree(&mut base, source.clone(), Vec::new(), &Edits::new())?;
     add_tree(&mut edited, source, Vec::new(), &request.edits)?;
-    edited.differences(&mut base, TESTBED.as_bytes())
+    let mut differences = BTreeMap::<_, Vec<_>>::new();
+    for (question, answer) in edited.differences(&mut base, TESTBED.as_bytes())? {
+        differences.entry(question).or_default().push(answer);
+    }
+    Ok(differences)
+}
+
+pub fn originals(request: &WorkerRequest) -> Result<Originals> {
+    let (base, mut originals) = (Tree::open(request.tree.clone())?, Originals::new());
+    for (path, file) in request.edits.iter().filter(|(path, _)| path.ends_with(b".py")) {
+        let is_changed = |original: &File| file.as_ref().is_some_and(|file| file.content != original.content);
+        let original = base.get(path)?.filter(|original| original.kind != Kind::Symlink && is_changed(original));
+        originals.extend(original.map(|original| ([TESTBED.as_bytes(), b"/", path].concat().into(), original)));
+    }
+    Ok(originals)
 }
 
 fn add_tree(

@@ -57,7 +57,9 @@ impl Pipeline {
         mut at: Venue<'_>,
     ) -> Result<Measured, Fault> {
         at.terms = terms_of_gold(place, at.terms);
-        let Some((fixed, gold)) = run_gold(loaded, place, at).await? else {
+        // The unpatched tree follows.
+        let first = Venue { terms: Terms { expects_more: true, ..at.terms }, ..at };
+        let Some((fixed, gold)) = run_gold(loaded, place, first).await? else {
             let gold_ticks = u64::from(Timeout::OFFICIAL_SECONDS) * TICKS_PER_SECOND;
             return Ok((Arc::new(Baseline { gold_resolves: true, gold_ticks, ..Baseline::default() }), None));
         };

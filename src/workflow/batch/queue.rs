@@ -40,14 +40,16 @@ pub async fn grade_all(
     fetch::announce_containers(driver, &pending, options).await;
     driver.fetch_or_warn(&tasks).await;
 
-    let queue = longest_first(pending, options);
+    let queue = longest_first(pending, options, driver.pipeline.workers);
+    let lasts: HashMap<_, _> = queue.iter().map(|&(job, _)| (job.instance_id(), job)).collect();
     let cost = queue.iter().map(|(_, cost)| cost).sum();
     driver.events.send(Event::Began { count: queue.len(), cost, workers: driver.pipeline.workers });
     let mut finished =
         pin!(in_parallel(stream::iter(queue), driver.pipeline.workers + asking, async |(job, _): (&Job, f64)| {
             driver.events.send(Event::Started { instance_id: job.instance_id() });
             let start = std::time::Instant::now();
-            driver.pipeline.grade(job, options).await.map(|graded| (graded, start.elapsed().as_secs_f64()))
+            let options = Options { expects_more: !std::ptr::eq(lasts[job.instance_id()], job), ..options.clone() };
+            driver.pipeline.grade(job, &options).await.map(|graded| (graded, start.elapsed().as_secs_f64()))
         }));
     while let Some(((job, cost), result)) = finished.next().await {
         let (outcome, seconds) = match result.flatten() {
@@ -152,8 +154,9 @@ fn announce(driver: &Driver, pending: &[&Job], unmeasured: usize) {
     driver.events.notice(&text);
 }
 
-/// The jobs with their expected seconds, in the order that keeps the workers busy to the end.
-fn longest_first<'a>(mut jobs: Vec<&'a Job>, options: &Options) -> Vec<(&'a Job, f64)> {
+/// The jobs with their expected seconds, in the order that keeps the workers busy to the end. A task's answers stay
+/// together, so that they share its checkpoints.
+fn longest_first<'a>(mut jobs: Vec<&'a Job>, options: &Options, workers: usize) -> Vec<(&'a Job, f64)> {
     // The job that calibrates a task is handed gold's run, so let it be the one that can use it.
     let is_gold = |job: &Job| job.given() == Some(job.loaded.task.patch.as_bytes());
     jobs.sort_by_key(|job| !is_gold(job));
@@ -165,13 +168,19 @@ fn longest_first<'a>(mut jobs: Vec<&'a Job>, options: &Options) -> Vec<(&'a Job,
             Route::Unmeasured if calibrating.insert(Arc::as_ptr(&job.loaded)) => {
                 (false, if is_gold(job) { 2.0 } else { 3.0 })
             }
-            // Started beside the job that calibrates its task, this would only hold a place.
             Route::Unmeasured => (true, 1.0),
             _ => (false, 1.0),
         };
         queue.push((waits, job, runs * job.loaded.cost()));
     }
-    queue.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.total_cmp(&a.2)));
+    queue.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let mut ranks = HashMap::new();
+    for (_, job, _) in &queue {
+        let next = ranks.len();
+        ranks.entry(job.instance_id()).or_insert(next);
+    }
+    // Started beside the job that calibrates its task, an answer would only hold a place.
+    queue.sort_by_key(|&(waits, job, _)| (ranks[job.instance_id()] + if waits { workers } else { 0 }, waits));
     // The longest may take minutes. One quick job before them shows at once whether grading works on this machine.
     let quickest = queue.iter().rposition(|&(waits, job, _)| !waits && job.runs_in_sandbox(options));
     if let Some(quickest) = quickest.filter(|&place| place >= LONG_QUEUE) {

@@ -128,6 +128,9 @@ def check_import(kind: str, owner: str, name: str, detail: str, subject: None) -
         is_installed_officially = name.encode() in listing.read().split()
     if kind == REMOVED:
         _swegrade.gap("module", name)
+    elif detail:
+        # The official Python has the file, and importing it raises this.
+        raise getattr(module_named("builtins"), detail, ImportError)(f"{name} cannot be imported on this platform")
     elif not is_installed_officially:
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 

@@ -47,6 +47,12 @@ impl Kernel {
         Duration::from_nanos(self.clock.idle)
     }
 
+    /// False if the run would have spent it by now.
+    pub(super) fn change_budget(&mut self, budget: Budget) -> bool {
+        self.clock.budget = budget;
+        self.ticks() <= budget.ticks && self.idle() <= budget.idle
+    }
+
     pub(super) fn charge_call(&mut self) {
         self.charge(CALL_NANOS);
     }

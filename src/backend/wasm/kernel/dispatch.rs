@@ -3,6 +3,7 @@
 use super::Kernel;
 use super::abi::{Buffer, GuestAddress, length_from_word};
 use super::errno::{ENOSYS, EOPNOTSUPP, EPERM, Sys};
+use super::late::BYTECODE;
 use super::net::End;
 
 const EXIT_GROUP: u32 = 94;
@@ -77,7 +78,7 @@ impl Kernel {
             78 => self.sys_readlinkat(a, pb, pc, d),
             166 => Ok(std::mem::replace(&mut self.process_mut().umask, a & 0o777)),
             276 => self.sys_renameat((a, pb), (c, pd), e),
-            291 => self.sys_statx(a, pb, c, pe),
+            291 => self.sys_statx(a, pb, [c, d], pe),
             88 => self.sys_utimensat(a, pb, pc, d),
 
             // Waiting for descriptors
@@ -162,7 +163,7 @@ impl Kernel {
             1000 => self.sys_tick(a),
             1001 => self.sys_take_signal(pa),
             1002 => self.sys_gap(pa, b),
-            1003 => self.sys_bytecode(pa, pb, c),
+            BYTECODE => self.sys_bytecode(pa, pb, c, pd),
             1005 => self.sys_describe_library(a, pb),
             1006 => self.sys_load_library(a, pb, (pc, d), pe),
             1007 => self.sys_find_symbol(a, pb),

@@ -6,6 +6,7 @@
 
 mod abi;
 mod attached;
+mod branch;
 mod clock;
 mod descriptor;
 mod dispatch;
@@ -16,6 +17,7 @@ mod futex;
 #[cfg(test)]
 mod fuzz;
 mod io;
+mod late;
 mod loader;
 mod net;
 mod official;
@@ -36,11 +38,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use abi::GuestAddress;
+pub use branch::Branch;
 use bstr::BString;
 use bytes::Bytes;
 pub use dispatch::Call;
 pub use exec::Frozen;
 pub use fs::{Access, FileQuery, FileReply, FileSystem};
+pub use late::Originals;
 pub use loader::{Library, LibrarySource, Link};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
@@ -107,6 +111,8 @@ pub struct Terms {
 pub struct Kernel {
     program: Arc<Program>,
     bytecode: Option<Box<dyn BytecodeSource>>,
+    modules: late::Modules,
+    partings: Option<branch::Partings>,
     output: Output,
     streams: Option<Box<dyn Streams>>,
     tools: Option<Box<dyn Tools>>,
@@ -151,6 +157,8 @@ impl Kernel {
         Self {
             program,
             bytecode,
+            modules: Default::default(),
+            partings: None,
             output,
             streams: None,
             tools: None,

@@ -6,7 +6,7 @@ use rand_chacha::rand_core::RngCore;
 
 use super::abi::GuestAddress;
 use super::errno::{EFBIG, Sys, SyscallError};
-use super::{Call, Kernel, Pid, Tid, witness};
+use super::{Call, Kernel, Pid, Tid, late, witness};
 use crate::backend::Ending;
 use crate::backend::wasm::memory::Memory;
 use crate::base::limits::refusal;
@@ -85,6 +85,9 @@ impl Kernel {
     pub fn enter(&mut self, call: Call) -> Option<u64> {
         if call.number == witness::CALL {
             return Some(self.sys_witness(call.args.map(|word| word as u32)).into());
+        }
+        if call.number == late::SETTLE {
+            return Some(self.sys_settle(call.args).into());
         }
         self.charge_call();
         self.thread_mut().wait = Wait::default();

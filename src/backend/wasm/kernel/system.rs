@@ -4,8 +4,7 @@ use rand_chacha::rand_core::RngCore;
 
 use super::Kernel;
 use super::abi::{GuestAddress, WORD};
-use super::errno::{EINVAL, ENOENT, EPERM, Sys};
-use super::fs::Follow;
+use super::errno::{EINVAL, EPERM, Sys};
 use crate::backend::wasm::memory::SIZE;
 
 pub const HOST_NAME: &str = "swegrade";
@@ -76,18 +75,5 @@ impl Kernel {
         let text = self.load(text, length.min(200))?;
         self.record_gap(String::from_utf8_lossy(&text));
         Ok(0)
-    }
-
-    /// Only a file that the guest has not written qualifies, so nothing that a guest makes is ever shared.
-    pub(super) fn sys_bytecode(&mut self, path: GuestAddress, buffer: GuestAddress, capacity: u32) -> Sys {
-        let ino = self.fs.resolve(self.process().cwd, &self.load_path(path)?, Follow::Yes)?;
-        let (id, in_project) = (self.fs.pristine_id(ino).ok_or(ENOENT)?, !self.fs[ino].read_only);
-        let source = self.bytecode.as_ref().ok_or(ENOENT)?;
-        let payload = source.bytecode(id, in_project, &mut || self.fs.whole(ino))?;
-        match payload.len() {
-            0 => Err(ENOENT),
-            length if length <= capacity as usize => self.store(buffer, &payload).and(Ok(length as u32)),
-            length => Ok(length as u32),
-        }
     }
 }

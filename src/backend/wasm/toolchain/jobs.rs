@@ -111,6 +111,11 @@ impl Jobs {
         self.workshop.write(&path, content).and(Ok(path))
     }
 
+    /// A text that a tool has left.
+    pub fn read(&self, name: &str) -> Result<String> {
+        Ok(fs_err::read_to_string(self.workshop.folder.path().join(name))?)
+    }
+
     pub fn path_of(&self, name: &str) -> Option<String> {
         self.outcomes.contains_key(name).then(|| format!("{name}.o"))
     }

@@ -6,6 +6,8 @@ mod compilation;
 mod includes;
 mod jobs;
 
+use std::collections::BTreeSet;
+
 use bstr::ByteSlice;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -20,6 +22,10 @@ use crate::store::{Bucket, Store};
 
 /// What `longjmp` and `throw` throw. The loader makes them.
 const TAGS: [&str; 2] = ["__c_longjmp", "__cpp_exception"];
+
+/// The objects between these are used only if they are needed.
+const LAZY: [&str; 2] = ["--start-lib", "--end-lib"];
+const EXTRACTED: &str = "extracted.txt";
 
 /// What a worker needs in order to serve a build.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -104,10 +110,25 @@ impl Toolchain {
             let Some(paths) = names.iter().map(|name| self.jobs.path_of(name)).collect::<Option<Vec<_>>>() else {
                 return Ok(Err("an object is not of this build".into()));
             };
-            let (before, after) = (is_lazy.then(|| "--start-lib".into()), is_lazy.then(|| "--end-lib".into()));
+            let [before, after] = LAZY.map(|bracket| is_lazy.then(|| bracket.to_owned()));
             arguments.extend(before.into_iter().chain(paths).chain(after));
             needed.extend(names);
         }
+        let linked = self.jobs.link(&[&arguments[..], &[format!("--why-extract={EXTRACTED}")]].concat(), &needed)?;
+        if !arguments.iter().any(|it| it == LAZY[0]) || !linked.as_ref().is_ok_and(|library| is_invalid(library)) {
+            return Ok(linked);
+        }
+        // The linker compares a call's type with a function's only if no archive has offered that name.
+        let reasons = self.jobs.read(EXTRACTED).unwrap_or_default();
+        let extracted: BTreeSet<_> = reasons.lines().filter_map(|line| line.split('\t').nth(1)).collect();
+        let mut is_lazy = false;
+        arguments.retain(|argument| {
+            let is_bracket = LAZY.contains(&argument.as_str());
+            is_lazy ^= is_bracket;
+            !is_bracket && (!is_lazy || extracted.contains(argument.as_str()))
+        });
+        let mut seen = BTreeSet::new();
+        arguments.retain(|argument| !extracted.contains(argument.as_str()) || seen.insert(argument.clone()));
         self.jobs.link(&arguments, &needed)
     }
 
@@ -137,6 +158,10 @@ impl Toolchain {
             }
         }
     }
+}
+
+fn is_invalid(library: &[u8]) -> bool {
+    wasmparser::Validator::new_with_features(wasmparser::WasmFeatures::all()).validate_all(library).is_err()
 }
 
 impl Tools for Toolchain {

@@ -12,6 +12,9 @@ use crate::backend::wasm::kernel::errno::{EACCES, EINVAL, EOPNOTSUPP, EROFS, Sys
 const BLOCK: u64 = 4096;
 const X_OK: u32 = 1;
 const W_OK: u32 = 2;
+const STATX_SIZE: u32 = 0x200;
+const STATX_BLOCKS: u32 = 0x400;
+const STATX_BASIC: u32 = 0x7ff;
 const UTIME_NOW: u32 = (1 << 30) - 1;
 const UTIME_OMIT: u32 = (1 << 30) - 2;
 
@@ -29,16 +32,22 @@ fn pair(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
+/// Whether this mask of `statx` does.
+pub fn asks_size(mask: u32) -> bool {
+    mask & (STATX_SIZE | STATX_BLOCKS) != 0
+}
+
 impl Kernel {
-    pub fn sys_statx(&mut self, dir_fd: u32, path: GuestAddress, flags: u32, buffer: GuestAddress) -> Sys {
+    pub fn sys_statx(&mut self, dir_fd: u32, path: GuestAddress, [flags, mask]: [u32; 2], buffer: GuestAddress) -> Sys {
         let of_descriptor = flags & AT_EMPTY_PATH != 0 && dir_fd != AT_FDCWD && self.load_path(path)?.is_empty();
         let object = if of_descriptor {
             self.files[self.file_of(dir_fd)?].object
         } else {
             Object::Node(self.node_at(dir_fd, path, flags)?)
         };
-        let Status { number, mode, links, owner: [user, group], size, times } = self.status(object)?;
-        let mut longs = vec![pair(0x7ff, BLOCK as u32), 0, pair(links, user), pair(group, mode), number, size];
+        let Status { number, mode, links, owner: [user, group], size, times } = self.status(object, asks_size(mask))?;
+        let given = if asks_size(mask) { STATX_BASIC } else { STATX_BASIC & !(STATX_SIZE | STATX_BLOCKS) };
+        let mut longs = vec![pair(given, BLOCK as u32), 0, pair(links, user), pair(group, mode), number, size];
         longs.extend([size.next_multiple_of(BLOCK) / 512, 0]);
         let nanos = Timestamp::from(NANOS);
         longs.extend(times.into_iter().flat_map(|time| [time.div_euclid(nanos) as u64, time.rem_euclid(nanos) as u64]));
@@ -46,7 +55,7 @@ impl Kernel {
         self.store_longs(buffer, &longs)
     }
 
-    fn status(&mut self, object: Object) -> Sys<Status> {
+    fn status(&mut self, object: Object, with_size: bool) -> Sys<Status> {
         // What has no inode gets a number that no inode reaches.
         let special = |index: u64, mode| {
             Ok(Status { number: 1 << 30 | index, mode, links: 1, owner: [0; 2], size: 0, times: [START.into(); 4] })
@@ -64,7 +73,7 @@ impl Kernel {
             Object::Socket(socket) => return special(9 + socket.number() * 2, S_IFSOCK | 0o777),
         };
         if let Node::Device(device) = self.fs[ino].node {
-            return self.status(device);
+            return self.status(device, with_size);
         }
         let (number, inode) = (self.fs.number(ino), &self.fs[ino]);
         Ok(Status {
@@ -72,7 +81,7 @@ impl Kernel {
             mode: inode.node.file_type() | inode.mode,
             links: inode.links << u32::from(inode.is_dir()),
             owner: inode.owner,
-            size: self.fs.size(ino)?,
+            size: if with_size { self.fs.size(ino)? } else { 0 },
             times: [inode.accessed, inode.changed, inode.changed, inode.modified],
         })
     }

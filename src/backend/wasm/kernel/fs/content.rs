@@ -62,6 +62,11 @@ impl FileSystem {
     /// A file's content or a symlink's target, and nothing for anything else.
     pub fn whole(&self, ino: Ino) -> Result<Bytes> {
         self.note(ino, Aspect::Content);
+        self.unnoted(ino)
+    }
+
+    /// For a caller that does not show it to the guest.
+    pub fn unnoted(&self, ino: Ino) -> Result<Bytes> {
         match &self[ino].node {
             Node::File(content) | Node::Symlink(content) => match content {
                 Content::Unread(files, id) => files.read(*id),

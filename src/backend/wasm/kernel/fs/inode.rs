@@ -98,8 +98,8 @@ impl Inode {
         matches!(self.node, Node::File(_))
     }
 
-    /// The hash of a file's content, if it is still as the run received it.
-    pub(super) fn pristine_id(&self) -> Option<NodeId> {
+    /// The hash of a file's content, if it is still as the run received it. This is not noted as asked.
+    pub fn pristine_id(&self) -> Option<NodeId> {
         match self.node {
             Node::File(Content::Unread(_, id) | Content::Pristine(_, id)) => Some(id),
             _ => None,

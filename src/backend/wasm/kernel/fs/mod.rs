@@ -2,6 +2,7 @@
 
 mod attributes;
 mod content;
+mod graft;
 mod inode;
 mod lock;
 mod mount;
@@ -15,6 +16,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
+pub use attributes::asks_size;
 use inode::{Inode, Node};
 pub use lock::{Lock, Owner};
 pub use mount::Access;
@@ -37,6 +39,8 @@ pub struct FileSystem {
     written: u64,
     most_written: u64,
     last_number: u64,
+    /// The folder of the project's tree, and what has been asked about that.
+    watched: Option<Ino>,
     asked: RefCell<observe::Asked>,
     /// `/proc/self/fd`, and each entry that it has ever had.
     descriptors_folder: Option<Ino>,
@@ -52,6 +56,7 @@ impl FileSystem {
             written: 0,
             most_written,
             last_number: 1,
+            watched: None,
             asked,
             descriptors_folder,
             descriptor_nodes,

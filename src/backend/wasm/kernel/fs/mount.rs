@@ -15,7 +15,7 @@ use crate::base::Result;
 use crate::tree::{File, Files, Kind};
 
 /// Everything that a run is given dates from an hour before it starts.
-const GIVEN_AT: u64 = START - 3600 * NANOS;
+pub(super) const GIVEN_AT: u64 = START - 3600 * NANOS;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {

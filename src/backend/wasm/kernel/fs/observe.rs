@@ -3,7 +3,7 @@
 //! All that a guest can find out about the tree as given is the answer to a [`FileQuery`]. Runs that get the same
 //! answers are the same run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -68,7 +68,8 @@ impl Origin {
 #[derive(Default)]
 pub struct Asked {
     in_order: Vec<FileQuery>,
-    known: BTreeSet<FileQuery>,
+    /// Whether the guest has had the answer itself, and not only code that may yet switch.
+    is_seen: BTreeMap<FileQuery, bool>,
 }
 
 /// One path in two trees.
@@ -84,7 +85,7 @@ impl FileSystem {
     /// From now on, notes what is asked about anything that is placed in the empty folder `top`.
     pub fn watch(&mut self, top: &[u8]) -> Result<()> {
         let top = self.resolve(ROOT, top, Follow::No).map_err(|error| error.into_error("watching the tree"))?;
-        self[top].origin = Some(Origin::TOP);
+        (self[top].origin, self.watched) = (Some(Origin::TOP), Some(top));
         // What is there already owes nothing to the tree.
         (0..self.inodes.len()).for_each(|index| _ = self.number(Ino(index)));
         Ok(())
@@ -103,20 +104,34 @@ impl FileSystem {
     pub(super) fn note(&self, ino: Ino, aspect: Aspect) {
         // Whatever a written file keeps of its first content was noted when it was copied.
         if !matches!(self[ino].node, Node::File(Content::Written(_))) {
-            self.ask(self[ino].origin, aspect);
+            self.ask(self[ino].origin, aspect, true);
         }
+    }
+
+    /// A stored run depends on the file's content, while a checkpoint may still take another's.
+    pub fn note_loaded(&self, ino: Ino) {
+        self.ask(self[ino].origin, Aspect::Content, false);
     }
 
     pub(super) fn note_lookup(&self, dir: Ino, name: &[u8]) {
-        self.ask(self[dir].origin.map(|origin| origin.child(name)), Aspect::Entry);
+        self.ask(self[dir].origin.map(|origin| origin.child(name)), Aspect::Entry, true);
     }
 
-    fn ask(&self, origin: Option<Origin>, aspect: Aspect) {
+    pub fn has_seen(&self, question: FileQuery) -> bool {
+        self.asked.borrow().is_seen.get(&question) == Some(&true)
+    }
+
+    pub(super) fn has_looked_for(&self, dir: Ino, name: &[u8]) -> bool {
+        self[dir].origin.is_none_or(|origin| self.has_seen(origin.child(name).question(Aspect::Entry)))
+    }
+
+    fn ask(&self, origin: Option<Origin>, aspect: Aspect, is_seen: bool) {
         let Some(question) = origin.map(|origin| origin.question(aspect)) else { return };
-        let mut asked = self.asked.borrow_mut();
-        if asked.known.insert(question) {
+        let asked = &mut *self.asked.borrow_mut();
+        *asked.is_seen.entry(question).or_insert_with(|| {
             asked.in_order.push(question);
-        }
+            false
+        }) |= is_seen;
     }
 
     /// Each question about `top` that may have another answer here than in `base`, from which this was made by edits.

@@ -100,7 +100,7 @@ impl FileSystem {
     pub fn given_file(&mut self, start: Ino, path: &[u8]) -> Sys<(Ino, Vec<u8>)> {
         let slot = self.locate(start, path, Follow::Yes)?;
         let ino = self.occupant(&slot)?;
-        self.pristine_id(ino).ok_or(ENOENT)?;
+        self[ino].pristine_id().ok_or(ENOENT)?;
         let path = [self.path_of(slot.dir)?, slot.name].join(&b'/');
         if self[ino].read_only || self.was_given_at(ino, &path) { Ok((ino, path)) } else { Err(ENOENT) }
     }

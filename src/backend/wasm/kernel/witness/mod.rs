@@ -26,6 +26,10 @@ const FOREIGN: u32 = 9;
 const LONGEST_NAME: u32 = 16 << 10;
 const LONGEST_SOURCE: u32 = 64 << 20;
 
+pub fn is_test_entered(arguments: [u64; 6]) -> bool {
+    arguments[0] == u64::from(ENTERED)
+}
+
 impl Kernel {
     /// Begins to witness. Gaps that were met before belong to no test.
     pub fn watch(&mut self, watch: Option<Watch>) {

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::filter::FilterFlags;
 use super::session::Session;
 use super::{Globals, Status, positive, print};
-use crate::base::Result;
 use crate::base::text::{counted, escape_controls, json_line, shortened, some_of};
+use crate::base::{Error, Result};
 use crate::grade::Route;
 use crate::task::{BackendKind, Options};
 use crate::workflow::audit::calibrate::{Audited, calibrate_all};
@@ -21,6 +21,7 @@ use crate::workflow::{Driver, TaskFilter};
 const EXAMPLES: &str = "\
 Examples:
   swegrade audit verified --repo sympy/sympy                    Find faulty and flaky tasks
+  swegrade audit smith --trusted trusted.txt                    List the tasks to train on
   swegrade audit my-run --wider                                 Find resolved patches that break other tests
   swegrade audit tasks.jsonl --calibrate                        See which tasks run on wasm
   swegrade audit verified --calibrate --only oci --remeasure    Try again where gold failed
@@ -40,6 +41,9 @@ pub struct Args {
     /// With --calibrate, merge the results into this table, as each task finishes
     #[arg(long, value_name = "FILE", requires = "calibrate", conflicts_with = "wider")]
     table: Option<PathBuf>,
+    /// Write the tasks in which no fault was found to this file, with their costs, for `-i @FILE`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["calibrate", "wider"])]
+    trusted: Option<PathBuf>,
     /// Also measure the tasks that are known already
     #[arg(long, conflicts_with = "wider")]
     remeasure: bool,
@@ -81,7 +85,10 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let chosen = filter.tasks(&driver.pipeline);
     if !args.calibrate {
         let work = async { tasks::examine(&driver, &chosen.await?, args.seeds.into(), args.remeasure, &options).await };
+        // Now, so that a place that cannot be written is refused before the work.
+        args.trusted.iter().try_for_each(|path| fs_err::OpenOptions::new().create(true).append(true).open(path).map(drop)).map_err(Error::input)?;
         return session.run(work, |tasks| {
+            args.trusted.iter().try_for_each(|path| fs_err::write(path, tasks::trusted_list(&tasks, args.seeds)))?;
             conclude(globals, &tasks, task_findings(&tasks), tasks.iter().all(|task| task.error.is_none()))
         });
     }
@@ -125,9 +132,7 @@ fn task_findings(tasks: &[Findings]) -> Vec<String> {
         lines.extend(task.error.iter().map(|error| format!("{id}: not examined: {}", shortened(error, 600))));
     }
     let count = |has: fn(&Findings) -> bool| tasks.iter().filter(|task| has(task)).count();
-    let sound = count(|task| {
-        task.error.is_none() && task.samples.iter().all(|sample| sample.gold_resolves && !sample.passes_without_fix)
-    });
+    let sound = count(Findings::is_sound);
     lines.push(format!("Found no fault in {sound} of {}.", counted(tasks.len(), "task")));
     lines.extend(counts(&[
         (count(|task| task.gold_fails == Some(true)), "fail with gold"),

@@ -11,7 +11,7 @@ use crate::workflow::TaskFilter;
 
 #[derive(Clone, clap::Args)]
 pub struct FilterFlags {
-    /// `sample`, `verified`, `lite`, `full`, `pro`, a Hugging Face id, or a parquet, JSON, JSONL or CSV file
+    /// `sample`, `verified`, `lite`, `full`, `pro`, `smith`, `rebench`, a Hugging Face id, or a parquet, JSON, JSONL or CSV file
     pub dataset: String,
     /// Only these tasks, separated by commas or spaces, or those that @FILE lists; may be repeated
     #[arg(short, long = "instance", value_name = "ID", value_parser = ids)]
@@ -58,7 +58,7 @@ pub fn ids(argument: &str) -> Result<Ids, String> {
         return named_in([argument]).ok_or_else(|| "name a task".to_owned());
     };
     let text = read_text(Path::new(path)).map_err(|error| error.to_string())?;
-    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = text.split(['\n', '\r']).filter_map(|line| line.split('#').next());
     named_in(lines).ok_or_else(|| format!("{path} lists no task; put one id on each line"))
 }
 

@@ -8,7 +8,7 @@ use super::{Globals, Status, print};
 use crate::base::{Error, Result};
 use crate::judge::{Parser, judge};
 use crate::results::official;
-use crate::task::Task;
+use crate::task::{Task, TestNames};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,8 +22,8 @@ struct Spec {
     repo: String,
     log_parser: String,
     fail_only: bool,
-    fail_to_pass: Vec<String>,
-    pass_to_pass: Vec<String>,
+    fail_to_pass: TestNames,
+    pass_to_pass: TestNames,
 }
 
 pub fn run(args: Args, _: &Globals) -> Result<Status> {

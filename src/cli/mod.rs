@@ -23,6 +23,7 @@ mod session;
 mod show;
 mod stream;
 mod summary;
+mod task;
 mod values;
 mod verify;
 
@@ -81,6 +82,8 @@ enum Command {
     Merge(merge::Args),
     /// Find faulty tasks, and resolved patches that break other tests
     Audit(audit::Args),
+    /// Make tasks of your own repository's fixes, or of bugs
+    Task(task::Args),
     /// Build container images on this machine, list them or remove them
     Images(images::Args),
     /// Measure, prune, empty, export or import the cache
@@ -165,6 +168,7 @@ pub fn main() -> ExitCode {
         Command::Verify(args) => verify::run(args, &globals),
         Command::Merge(args) => merge::run(args, &globals),
         Command::Audit(args) => audit::run(args, &globals),
+        Command::Task(args) => task::run(args, &globals),
         Command::Images(args) => images::run(args, &globals),
         Command::Cache(args) => cache::run(args, &globals),
         Command::Doctor(args) => doctor::run(args, &globals),

@@ -23,9 +23,9 @@ pub fn run(batch: Batch, workers: Option<u16>, keep_logs: bool, globals: &Global
     let session = Session::new(globals, false)?;
     let work = async {
         let pipeline = session.driver(workers)?.pipeline;
-        let tasks = filter.tasks(&pipeline).await?;
+        let tasks = if filter.dataset.is_empty() { Vec::new() } else { filter.tasks(&pipeline).await? };
         crate::workflow::batch::check(&tasks, &options)?;
-        let mut live = Live::new(pipeline, &tasks, options);
+        let mut live = Live::new(pipeline, &tasks, options).reading_with(filter.with.clone());
         if keep_logs {
             let folder = RunFolder::open(&out, &run_id.unwrap_or_else(|| filter.run_id(Some("stream"))))?;
             let metadata = official::run_metadata(&filter.dataset, &filter.with.split, jiff::Timestamp::now());
@@ -34,15 +34,17 @@ pub fn run(batch: Batch, workers: Option<u16>, keep_logs: bool, globals: &Global
             live = live.keeping_logs(folder)?;
         }
         let (count, workers) = (counted(tasks.len(), "task"), counted(live.workers(), "worker"));
+        let count = if tasks.is_empty() { "the tasks that they carry".into() } else { count };
         session.events.notice(&format!("Reading answers to {count} from stdin, with {workers}."));
         serve(&live, BufReader::new(stdin()), stdout()).await
     };
-    session.run(work, |Totals { resolved, unresolved, not_graded, bad_lines }| {
-        if resolved + unresolved + not_graded + bad_lines == 0 {
+    session.run(work, |Totals { resolved, unresolved, not_graded, bad_lines, cancelled }| {
+        if resolved + unresolved + not_graded + bad_lines + cancelled == 0 {
             return Err(Error::input("stdin ended with no answer on it; check the program that writes them"));
         }
         let bad = counted(bad_lines, "bad line");
-        say(&format!("{resolved} resolved, {unresolved} unresolved, {not_graded} not graded, {bad}."));
+        let cancelled = if cancelled > 0 { format!(", {cancelled} cancelled") } else { String::new() };
+        say(&format!("{resolved} resolved, {unresolved} unresolved, {not_graded} not graded, {bad}{cancelled}."));
         Ok(if not_graded + bad_lines == 0 { Status::Done } else { Status::Incomplete })
     })
 }

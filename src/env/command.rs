@@ -21,7 +21,7 @@ pub fn paths(patch: &str) -> impl Iterator<Item = [&str; 2]> {
 pub fn directives(test_patch: &str, style: Directives) -> Vec<String> {
     let files = paths(test_patch).map(|[_, new]| new).filter(|path| !NOT_TESTS.iter().any(|end| path.ends_with(end)));
     let name = |path: &str| match style {
-        Directives::Paths => path.to_owned(),
+        Directives::Paths | Directives::Listed => path.to_owned(),
         Directives::Modules => {
             let path = path.strip_suffix(".py").unwrap_or(path);
             path.strip_prefix("tests/").unwrap_or(path).replace('/', ".")

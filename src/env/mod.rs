@@ -1,10 +1,12 @@
 //! From a task's repository and version to its interpreter, packages and test command.
 
 pub mod command;
+pub mod freeze;
 pub mod image;
 mod pins;
 pub mod project;
 pub mod sample_project;
+pub mod smith;
 mod stated;
 pub mod table;
 #[cfg(test)]
@@ -17,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::pins::{Pin, without_top_folder};
 use self::stated::Release;
-use self::table::{ServiceSpec, Spec};
+use self::table::{Directives, ServiceSpec, Spec};
 use crate::base::{Error, Result};
 use crate::judge::Parser;
 use crate::store::{self, Store};
@@ -51,7 +53,7 @@ pub struct Environment {
     pub parser: Parser,
     pub spec: Arc<Spec>,
     release: Option<Release>,
-    /// Whether the record states it, and not the table.
+    /// Whether its pins are taken as they come, and are not those of SWE-bench's table.
     pub stated: bool,
 }
 
@@ -59,9 +61,11 @@ impl Environment {
     /// The environment that the record states, or else the table's for its repository and version.
     pub fn of(task: &Task) -> Result<Self> {
         let bad = |problem: String| Error::input(format!("the environment of {}: {problem}", task.instance_id));
-        let spec = match &task.environment {
-            Some(stated) => Arc::new(stated::spec(stated).map_err(bad)?),
-            None => table::find(&task.repo, &task.version)?,
+        let of_smith = smith::find(&task.repo);
+        let spec = match (&task.environment, of_smith) {
+            (Some(stated), _) => Arc::new(stated::spec(stated).map_err(bad)?),
+            (None, Some(repository)) => repository.spec().map_err(bad)?,
+            (None, None) => table::find(&task.repo, &task.version)?,
         };
         let python = PythonVersion::parse(&spec.python)
             .ok_or_else(|| bad(format!("python is {:?}, not a version such as \"3.9\"", spec.python)))?;
@@ -74,7 +78,7 @@ impl Environment {
             python,
             parser,
             release: release.map(Release::parse).transpose().map_err(bad)?,
-            stated: task.environment.is_some(),
+            stated: task.environment.is_some() || of_smith.is_some(),
             spec,
         })
     }
@@ -84,9 +88,9 @@ impl Environment {
         format!("{PLAN_VERSION}-{}", self.spec.digest)
     }
 
-    /// The tree that patches apply to: the base commit, with the image's own edits.
+    /// The tree that patches apply to: the base commit, with the image's own edits and the task's bug.
     pub fn checkout(&self, store: &Store, task: &Task) -> Result<Tree> {
-        let source = match self.source_outside_git(store, task)? {
+        let source = match self.source_without_commit(store, task)? {
             Some(source) => source,
             None => store::commit_source(store, &task.repo, &task.base_commit)?,
         };
@@ -99,12 +103,20 @@ impl Environment {
                 tree.set(&edit.file, Some(File { kind: file.kind, content: lines.collect() }))?;
             }
         }
-        Ok(tree)
+        if task.bug.is_empty() {
+            return Ok(tree);
+        }
+        let unfit = |why| Error::input(format!("the bug of {} does not apply to {}: {why}", task.instance_id, task.repo));
+        Ok(crate::patch::apply(&tree, &task.bug)?.map_err(unfit)?.tree)
     }
 
-    /// The arguments that name the test files of the task's test patch.
+    /// The arguments that name the task's test files. With none, the whole suite runs.
     pub fn directives(&self, task: &Task) -> Vec<String> {
-        command::directives(&task.test_patch, self.spec.directives)
+        match self.spec.directives {
+            _ if !self.spec.test_files.is_empty() => self.spec.test_files.clone(),
+            Directives::Listed if task.test_patch.is_empty() => task.listed_files().into_iter().map(Into::into).collect(),
+            style => command::directives(&task.test_patch, style),
+        }
     }
 
     /// Every package that may be installed for the task, as `name==version`.
@@ -128,10 +140,12 @@ impl Environment {
         self.spec.service.iter().flat_map(|service| &service.packages)
     }
 
-    pub fn source_outside_git(&self, store: &Store, task: &Task) -> Result<Option<Source>> {
-        match &self.release {
-            Some(release) => release.source(store).map(Some),
-            None => sample_project::source(store, task),
+    /// The tree of a task that names no commit of a repository.
+    pub fn source_without_commit(&self, store: &Store, task: &Task) -> Result<Option<Source>> {
+        match (&self.release, smith::find(&task.repo).filter(|_| task.base_commit.is_empty())) {
+            (Some(release), _) => release.source(store).map(Some),
+            (None, Some(repository)) => repository.source(store).map(Some),
+            (None, None) => sample_project::source(store, task),
         }
     }
 }

@@ -27,7 +27,12 @@ pub fn spec(stated: &StatedEnvironment) -> Result<Spec, String> {
         return Err(format!("packages has both {one} and {other}; keep one"));
     }
     // The sandbox builds its own Pillow for an environment that lacks this module.
-    let pillow = packages.extract_if(.., |pin| pin.name == "pillow").map(|_| "PIL".to_owned()).collect();
+    let pillow = packages.extract_if(.., |pin| pin.name == "pillow").map(|_| "PIL".to_owned());
+    let missing_modules = pillow.chain(stated.missing_modules.iter().cloned()).collect();
+    let is_name = |name: &&String| name.starts_with(|it: char| !it.is_ascii_digit()) && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    if let Some(name) = stated.variables.keys().find(|name| !is_name(name)) {
+        return Err(format!("variables: {name:?} is not the name of a variable"));
+    }
     let to_build = stated.build_packages.iter().cloned().map(Pin::try_from).collect::<Result<Vec<_>, _>>();
     let to_build = to_build.map_err(|problem| format!("build_packages: {problem}"))?;
     Ok(Spec {
@@ -35,7 +40,12 @@ pub fn spec(stated: &StatedEnvironment) -> Result<Spec, String> {
         python: stated.python.clone(),
         parser: "pytest".into(),
         packages,
-        missing_modules: pillow,
+        missing_modules,
+        variables: stated.variables.clone(),
+        install: stated.install.clone(),
+        test_files: stated.test_files.clone(),
+        is_exported: stated.exported,
+        ignores_exit_status: stated.ignores_exit_status,
         command: stated.test_command.clone(),
         digest: blake3::hash(&serde_json::to_vec(stated).map_err(|error| error.to_string())?).to_string(),
         ..Spec::default()

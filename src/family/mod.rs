@@ -5,9 +5,11 @@ mod dataset;
 mod lancer;
 pub mod predictions;
 mod pro;
+mod rebench;
 mod rules;
 mod sample;
 mod script;
+mod smith;
 mod swe_bench;
 #[cfg(test)]
 mod tests;
@@ -17,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::breakdown::{Breakdown, Count};
-pub use self::dataset::{Dataset, LoadOptions, load};
+pub use self::dataset::{Dataset, LoadOptions, load, read_record};
 pub use self::rules::{InstallStep, Patched, Rules, TaskKey, TestRun, Trail, Venue};
 pub use self::sample::answers as sample_answers;
 #[cfg(test)]
@@ -30,7 +32,7 @@ use crate::results::{Catalogue, RunFolder, file_name};
 use crate::task::{Outcome, StatedEnvironment, Task};
 
 /// In the order in which they are offered a record. SWE-bench takes whatever is left.
-pub const FAMILIES: [&dyn Family; 3] = [&lancer::Lancer, &pro::Pro, &swe_bench::SweBench];
+pub const FAMILIES: [&dyn Family; 5] = [&lancer::Lancer, &pro::Pro, &rebench::Rebench, &smith::Smith, &swe_bench::SweBench];
 
 pub trait Family: Sync {
     /// The columns that it reads. Hints are never among them, so that no prompt can hold them.

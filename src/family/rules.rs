@@ -115,7 +115,8 @@ impl TaskKey {
     /// `image` and `eval_script` only spell out what `repo` and `version` imply, and are left out so that both shapes
     /// of a record have one key.
     pub fn of(task: &Task) -> Self {
-        Self { content: hash(&content(task)), listing: None }
+        let content = if task.bug.is_empty() { content(task) } else { serde_json::json!([content(task), task.bug]) };
+        Self { content: hash(&content), listing: None }
     }
 
     /// For a family whose verdicts depend on `more`, and whose results show `facts`.

@@ -81,7 +81,7 @@ fn the_recorded_run_gets_its_recorded_verdict() {
 
 #[test]
 fn pros_rule_wants_a_pass_under_the_exact_name() {
-    let task = Task { fail_to_pass: vec!["a[x".into()], pass_to_pass: vec!["b".into()], ..Task::default() };
+    let task = Task { fail_to_pass: ["a[x"].into(), pass_to_pass: ["b"].into(), ..Task::default() };
     let resolves = |tests: &[(&str, &str)]| {
         let tests: Vec<_> = tests.iter().map(|(name, status)| json!({ "name": name, "status": status })).collect();
         pro::container::rule(&task, &json!({ "tests": tests }).to_string()).resolved
@@ -194,8 +194,8 @@ fn blind_rules_hold_nothing_of_the_answer() {
     let whole = Task {
         patch: "gold".into(),
         test_patch: "tests".into(),
-        fail_to_pass: vec!["new".into()],
-        pass_to_pass: vec!["old".into()],
+        fail_to_pass: ["new"].into(),
+        pass_to_pass: ["old"].into(),
         eval_script: Some("the test patch again".into()),
         difficulty: Some("hard".into()),
         ..open.clone()

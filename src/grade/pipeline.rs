@@ -26,6 +26,7 @@ pub struct Pipeline {
 }
 
 /// A result, and the files for its folder by name.
+#[derive(Clone)]
 pub struct Graded {
     pub outcome: Outcome,
     pub files: Vec<(&'static str, BString)>,

@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::task::{Task, TestResults, Tests};
+use crate::task::{Task, TestNames, TestResults, Tests};
 pub use cause::{cause, last_error};
 pub use failure::classify_failure;
 pub use framework::TestFramework;
@@ -51,6 +51,11 @@ pub fn frame(command: &str, output: &[u8], exit_code: Option<i32>) -> String {
         log += &format!("+ : '{END}'\n{EXIT_CODE}: {code}\n");
     }
     log
+}
+
+/// The log as a harness has it that does not look at the command's exit status.
+pub fn without_exit_status(log: &str) -> String {
+    log.replace(EXIT_CODE, "Exit status")
 }
 
 fn statuses_of_valid_log(parser: Parser, log: &str) -> Option<Statuses> {
@@ -89,9 +94,9 @@ fn exited_badly(log: &str) -> bool {
 }
 
 fn grade(task: &Task, statuses: &Statuses) -> TestResults {
-    let sort = |names: &[String], skipping_is_fine: bool| {
+    let sort = |names: &TestNames, skipping_is_fine: bool| {
         let mut tests = Tests::default();
-        for name in names {
+        for name in names.iter() {
             let succeeded = if task.fail_only {
                 statuses.exact(name) != Some(Status::Failed)
             } else {

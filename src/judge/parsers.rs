@@ -24,6 +24,10 @@ pub enum Parser {
     /// As `Pytest`, with mouse buttons as numbers.
     Matplotlib,
     Seaborn,
+    /// The progress lines of `pytest --verbose`, for names with no spaces.
+    Smith,
+    /// The same under pytest-xdist.
+    SmithXdist,
 }
 
 impl Parser {
@@ -39,6 +43,8 @@ impl Parser {
             "pytest_v2" | "astropy" | "scikit" | "sphinx" => Self::PytestWholeNames,
             "matplotlib" => Self::Matplotlib,
             "seaborn" => Self::Seaborn,
+            "smith" => Self::Smith,
+            "smith_xdist" => Self::SmithXdist,
             _ => return None,
         })
     }
@@ -59,8 +65,18 @@ impl Parser {
             Self::Matplotlib => lines.for_each(|line| pytest(line, number_mouse_buttons, &mut statuses)),
             Self::PytestWholeNames => lines.for_each(|line| pytest_whole_names(line, &mut statuses)),
             Self::Seaborn => lines.for_each(|line| seaborn(line, &mut statuses)),
+            Self::Smith | Self::SmithXdist => lines.for_each(|line| smith(line, self == Self::SmithXdist, &mut statuses)),
         }
         statuses
+    }
+
+    /// The line by which this parser would learn that pytest's test `node` has passed.
+    pub(super) fn passing_line(self, node: &str) -> String {
+        match self {
+            Self::Smith => format!("{node} PASSED"),
+            Self::SmithXdist => format!("[gw0] PASSED {node}"),
+            _ => format!("PASSED {node}"),
+        }
     }
 }
 
@@ -144,6 +160,20 @@ fn seaborn(line: &str, statuses: &mut Statuses) {
         }
     } else if line.starts_with("PASSED") {
         statuses.record(second, Status::Passed);
+    }
+}
+
+fn smith(line: &str, is_parallel: bool, statuses: &mut Statuses) {
+    static WORKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[gw\d\]\s([A-Z]+)\s(\S+)"));
+    let mut words = words(line).filter(|_| !line.starts_with(is_space));
+    let found = match is_parallel {
+        true => WORKER.captures(line).map(|found| found.extract().1).map(|[status, name]| (name, status)),
+        false => words.next().zip(words.next()),
+    };
+    if let Some((name, word)) = found
+        && let Some((_, status)) = Status::WORDS.iter().find(|(status, _)| word.starts_with(status))
+    {
+        statuses.record(name, *status);
     }
 }
 
@@ -268,6 +298,13 @@ mod tests {
     fn seaborn_knows_only_passes_and_failures() {
         let log = "a PASSED [ 1%]\nPASSED b\nFAILED c - x\nXFAIL d\nERROR e\nf PASSED\nPASSED";
         check(Parser::Seaborn, log, &[("a", Passed), ("b", Passed), ("c", Failed)]);
+    }
+
+    #[test]
+    fn smith_reads_progress_lines_and_no_name_with_a_space() {
+        let log = "a PASSED [ 1%]\nb[x y] PASSED\nc  XFAIL(why)\nd XPASS\n e PASSED\nFAILED a - x\n[gw1] FAILED f \n";
+        check(Parser::Smith, log, &[("a", Passed), ("c", ExpectedFailure), ("[gw1]", Failed)]);
+        check(Parser::SmithXdist, log, &[("f", Failed)]);
     }
 
     #[test]

@@ -93,7 +93,7 @@ fn reports_of_older_logs_are_reproduced_and_their_failures_have_tracebacks() {
         let parser = Parser::of_repo(&task.repo).unwrap();
         let statuses = parser.parse(&universal_newlines(log));
         let failed = |name: &&String| matches!(statuses.exact(name), Some(Status::Failed | Status::Error));
-        let first = task.fail_to_pass.iter().chain(&task.pass_to_pass).find(failed);
+        let first = task.expected().find(failed);
         missing
             .extend(first.filter(|name| traceback(parser, log, name).is_none()).map(|name| (&task.instance_id, name)));
     }

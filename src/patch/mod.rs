@@ -17,6 +17,7 @@ mod rescue;
 mod tests;
 mod workdir;
 mod wrapping;
+pub mod write;
 
 pub use chain::{Applied, Method};
 pub use extract::extract_diff;

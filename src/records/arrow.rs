@@ -1,21 +1,29 @@
 //! Rows of an Arrow stream, which is what the `datasets` library's `save_to_disk` writes.
 
+use std::io::{Read, Seek, SeekFrom};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, StructArray, downcast_dictionary_array, downcast_primitive_array};
 use arrow_ipc::reader::StreamReader;
 use arrow_schema::{ArrowError, DataType};
 
+use super::Visit;
 use super::json::Json;
 
 pub const MAGIC: &[u8] = b"\xff\xff\xff\xff";
 /// The reader does without this, and would take a file that is cut between two batches for a whole one.
 const END: &[u8] = b"\xff\xff\xff\xff\0\0\0\0";
 
-/// Each row as an object of those of `columns` that the stream has, or with none of all.
-pub fn rows(stream: &[u8], columns: &[&str]) -> Result<Vec<Json>, String> {
+/// Visits each row, as an object of those of `columns` that the stream has, or with none of all.
+pub fn each(mut stream: impl Read + Seek, columns: &[&str], visit: Visit<'_>) -> Result<(), String> {
+    let mut end = [0; END.len()];
+    let is_whole = stream.seek(SeekFrom::End(-(END.len() as i64))).and_then(|_| stream.read_exact(&mut end)).is_ok()
+        && end == END
+        && stream.rewind().is_ok();
     // The arrow crates panic on some damaged buffers.
-    let cause = match stream.ends_with(END).then(|| std::panic::catch_unwind(|| read(stream, columns))) {
-        Some(Ok(Ok(rows))) => return Ok(rows),
+    let cause = match is_whole.then(|| catch_unwind(AssertUnwindSafe(|| read(stream, columns, visit)))) {
+        Some(Ok(Ok(visited))) => return visited,
         Some(Ok(Err(error))) => error.to_string(),
         Some(Err(_)) => "a buffer cannot be decoded".into(),
         None => "its end mark is missing".into(),
@@ -23,15 +31,16 @@ pub fn rows(stream: &[u8], columns: &[&str]) -> Result<Vec<Json>, String> {
     Err(format!("the Arrow file is cut short or damaged ({cause}). Save or copy it again."))
 }
 
-fn read(stream: &[u8], columns: &[&str]) -> Result<Vec<Json>, ArrowError> {
-    let mut rows = Vec::new();
+fn read(stream: impl Read, columns: &[&str], visit: Visit<'_>) -> Result<Result<(), String>, ArrowError> {
     for batch in StreamReader::try_new(stream, None)? {
         let batch = StructArray::from(batch?);
         let is_wanted =
             |name: &str| columns.is_empty() || columns.iter().any(|column| column.eq_ignore_ascii_case(name));
-        rows.extend((0..batch.len()).map(|row| object(&batch, row, &is_wanted)));
+        if let Err(refusal) = (0..batch.len()).try_for_each(|row| visit(object(&batch, row, &is_wanted))) {
+            return Ok(Err(refusal));
+        }
     }
-    Ok(rows)
+    Ok(Ok(()))
 }
 
 fn object(array: &StructArray, row: usize, keep: &dyn Fn(&str) -> bool) -> Json {
@@ -96,8 +105,9 @@ mod tests {
             let options = IpcWriteOptions::default().try_with_compression(compression).unwrap();
             let mut writer = StreamWriter::try_new_with_options(Vec::new(), &batch.schema(), options).unwrap();
             writer.write(&batch).unwrap();
-            let rows = super::rows(&writer.into_inner().unwrap(), &["LABEL", "view", "whole", "real", "truth", "time"]);
-            assert_eq!(Value::from_iter(rows.unwrap().into_iter().map(super::Json::into_value)), wanted);
+            let columns = ["LABEL", "view", "whole", "real", "truth", "time"];
+            let (_, rows) = crate::records::read(writer.into_inner().unwrap(), &columns).unwrap();
+            assert_eq!(Value::from_iter(rows.into_iter().map(|(_, row)| row.value.into_value())), wanted);
         }
     }
 }

@@ -99,6 +99,10 @@ impl Fields {
         self.0.iter().any(|(key, _)| is_key(key, name))
     }
 
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut Json> {
+        self.0.iter_mut().find(|(key, _)| is_key(key, name)).map(|(_, node)| &mut node.value)
+    }
+
     pub fn take(&mut self, name: &str) -> Result<Option<Json>, String> {
         let mut found = self.0.iter_mut().filter(|(key, _)| is_key(key, name));
         let value = found.next().map(|(_, node)| std::mem::replace(&mut node.value, Json::Null));

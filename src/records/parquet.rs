@@ -1,29 +1,33 @@
 //! Rows of a parquet file.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use parquet::errors::Result;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
 
+use super::Visit;
 use super::json::Json;
 
 pub const MAGIC: &[u8] = b"PAR1";
+/// Rows can be large, and the reader decodes this many at once.
+const ROWS_AT_ONCE: usize = 64;
 
-/// Each row as an object of those of `columns` that the file has.
-pub fn rows(content: Vec<u8>, columns: &[&str]) -> Result<Vec<Json>, String> {
+/// Visits each row, as an object of those of `columns` that the file has.
+pub fn each(content: impl ChunkReader + 'static, columns: &[&str], visit: Visit<'_>) -> Result<(), String> {
     // The parquet crate panics on some damaged pages.
-    let cause = match std::panic::catch_unwind(|| read(content, columns)) {
-        Ok(Ok(rows)) => return Ok(rows),
+    let cause = match catch_unwind(AssertUnwindSafe(|| read(content, columns, visit))) {
+        Ok(Ok(visited)) => return visited,
         Ok(Err(error)) => error.to_string(),
         Err(_) => "a page cannot be decoded".into(),
     };
     Err(format!("the parquet file is cut short, damaged, or not compressed with snappy, zstd or gzip ({cause})"))
 }
 
-fn read(content: Vec<u8>, columns: &[&str]) -> Result<Vec<Json>> {
-    let reader = SerializedFileReader::new(bytes::Bytes::from(content))?;
+fn read(content: impl ChunkReader + 'static, columns: &[&str], visit: Visit<'_>) -> Result<Result<(), String>> {
+    let reader = SerializedFileReader::new(content)?;
     let schema = reader.metadata().file_metadata().schema();
     let is_wanted = |field: &&Arc<Type>| columns.iter().any(|name| name.eq_ignore_ascii_case(field.name()));
     let wanted: Vec<_> = schema.get_fields().iter().filter(is_wanted).cloned().collect();
@@ -34,9 +38,11 @@ fn read(content: Vec<u8>, columns: &[&str]) -> Result<Vec<Json>> {
         Field::Bytes(bytes) => Json::of_bytes(bytes.data()),
         other => other.to_json_value().into(),
     };
-    let rows = reader.get_row_iter(projection.transpose()?)?;
-    rows.map(|row| {
-        Ok(Json::Object(row?.into_columns().into_iter().map(|(name, field)| (name, cell(field).unplaced())).collect()))
-    })
-    .collect()
+    for row in reader.get_row_iter(projection.transpose()?)?.with_batch_size(ROWS_AT_ONCE) {
+        let members = row?.into_columns().into_iter().map(|(name, field)| (name, cell(field).unplaced()));
+        if let Err(refusal) = visit(Json::Object(members.collect())) {
+            return Ok(Err(refusal));
+        }
+    }
+    Ok(Ok(()))
 }

@@ -4,6 +4,7 @@ pub mod briefs;
 mod catalogue;
 pub mod evidence;
 pub mod excerpt;
+pub mod feedback;
 mod folder;
 pub mod inputs;
 pub mod journal;

@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::base::Result;
 use crate::base::decode::decode;
 use crate::family::predictions;
-use crate::records::json::{self, Json};
+use crate::patch::extract_diff;
+use crate::records::json::{self, Json, Node};
 use crate::task::Answer;
 
 /// Memory must stay bounded even if a caller never ends a line.
@@ -21,9 +22,21 @@ pub struct Request {
     /// Counts from 1, blank lines included.
     pub line: u64,
     /// Or else what is wrong with the line.
-    pub answer: Result<Answer, String>,
-    /// Where `patch` stands in for `model_patch`: the fields that hold another diff.
-    pub rivals: Vec<String>,
+    pub wish: Result<Wish, String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Wish {
+    Grade {
+        answer: Answer,
+        /// The task itself, in place of its id.
+        record: Option<Json>,
+        /// Where `patch` stands in for `model_patch`: the fields that hold another diff.
+        rivals: Vec<String>,
+    },
+    /// The open answers that have this id.
+    Cancel(Value),
+    Status,
 }
 
 impl Request {
@@ -37,25 +50,25 @@ impl Request {
                 return Ok(None);
             }
             *line += 1;
-            let (mut id, mut rivals) = (Value::Null, Vec::new());
-            let answer = if text.len() > LONGEST_LINE && !text.ends_with(b"\n") {
+            let mut id = Value::Null;
+            let wish = if text.len() > LONGEST_LINE && !text.ends_with(b"\n") {
                 input.skip_until(b'\n')?;
                 Err(too_long("line"))
             } else if *line == 1 && predictions::starts_a_diff(&text) {
                 input.by_ref().take(LONGEST_LINE as u64).read_to_end(&mut text)?;
                 match only_task {
                     _ if std::io::copy(input, &mut std::io::sink())? > 0 => Err(too_long("diff")),
-                    Some(id) => predictions::diff_in(text).map(|diff| Answer::new(id, UNNAMED_MODEL, diff)),
+                    Some(id) => predictions::diff_in(text).map(|diff| Wish::Grade { answer: Answer::new(id, UNNAMED_MODEL, diff), record: None, rivals: Vec::new() }),
                     None => Err("this is a bare patch; say which task it is for, with one -i".into()),
                 }
             } else {
                 match decode(text) {
                     Ok(text) if text.trim().is_empty() => continue,
-                    Ok(text) => parse(text.trim(), &mut id, &mut rivals),
+                    Ok(text) => parse(text.trim(), &mut id),
                     Err(_) => Err(format!("the line is not UTF-8; {FORM}")),
                 }
             };
-            return Ok(Some(Self { id, line: *line, answer, rivals }));
+            return Ok(Some(Self { id, line: *line, wish }));
         }
     }
 }
@@ -65,8 +78,9 @@ fn too_long(what: &str) -> String {
 }
 
 /// Sets `id` as soon as it is known, so that an error can carry it too.
-fn parse(text: &str, id: &mut Value, rivals: &mut Vec<String>) -> Result<Answer, String> {
-    let records = json::records(text, &["id", "instance_id", "model_patch", "patch", "model_name_or_path"]);
+fn parse(text: &str, id: &mut Value) -> Result<Wish, String> {
+    let keys = ["id", "instance_id", "task", "model_patch", "patch", "model_reply", "model_name_or_path", "cancel", "status"];
+    let records = json::records(text, &keys);
     let record = match records.map(<[_; 1]>::try_from) {
         Ok(Ok([(None, record)])) if text.starts_with('{') => record.value,
         _ => {
@@ -75,21 +89,46 @@ fn parse(text: &str, id: &mut Value, rivals: &mut Vec<String>) -> Result<Answer,
             return Err(format!("the line is not an answer{place}; {FORM}"));
         }
     };
-    if let Json::Object(members) = &record {
-        match members.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case("id")).map(|(_, node)| &node.value) {
-            None | Some(Json::Null) => {}
-            Some(Json::Text(text)) => *id = text.as_str().into(),
-            // Any other number might not come back as it was sent.
-            Some(Json::Number(number)) if !number.is_f64() => *id = number.clone().into(),
-            Some(_) => return Err("`id` must be a string, or a whole number that fits in 64 bits".into()),
+    let Json::Object(mut members) = record else { return Err(format!("the line is not an answer; {FORM}")) };
+    let place = |members: &[(String, Node)], name| members.iter().position(|(key, _)| key.trim().eq_ignore_ascii_case(name));
+    let take = |members: &mut Vec<_>, name| place(members, name).map(|at| members.remove(at).1.value).filter(|it| *it != Json::Null);
+    *id = take(&mut members, "id").map_or(Ok(Value::Null), id_in)?;
+    // An answer may have these keys too, for purposes of its own.
+    if let [(key, node)] = &members[..] {
+        match key.as_str() {
+            "cancel" => return id_in(node.value.clone()).map(Wish::Cancel),
+            "status" => return Ok(Wish::Status),
+            _ => {}
         }
     }
-    *rivals = predictions::rival_diffs(&record);
-    let mut answer = predictions::answer(None, record)?;
+    let record = match take(&mut members, "task") {
+        Some(Json::Text(text)) if text.trim_start().starts_with('{') => {
+            let records = json::records(&text, &["instance_id", "question_id"]).map_err(|why| format!("`task`: {why}"))?;
+            records.into_iter().next().map(|(_, node)| node.value)
+        }
+        other => other.filter(|task| matches!(task, Json::Object(_))),
+    };
+    if record.is_some() && place(&members, "instance_id").is_none() {
+        members.push(("instance_id".into(), Json::Text("carried".into()).unplaced()));
+    }
+    if let (None, Some(Json::Text(reply))) = (place(&members, "model_patch"), take(&mut members, "model_reply")) {
+        members.push(("model_patch".into(), Json::Text(extract_diff(&reply).unwrap_or_default()).unplaced()));
+    }
+    let line = Json::Object(members);
+    let (rivals, mut answer) = (predictions::rival_diffs(&line), predictions::answer(None, line)?);
     if answer.model.is_empty() {
         answer.model = UNNAMED_MODEL.into();
     }
-    Ok(answer)
+    Ok(Wish::Grade { answer, record, rivals })
+}
+
+fn id_in(value: Json) -> Result<Value, String> {
+    match value {
+        Json::Text(text) => Ok(text.into()),
+        // Any other number might not come back as it was sent.
+        Json::Number(number) if !number.is_f64() => Ok(number.into()),
+        _ => Err("`id` must be a string, or a whole number that fits in 64 bits".into()),
+    }
 }
 
 #[cfg(test)]
@@ -105,12 +144,35 @@ mod tests {
         std::iter::from_fn(|| Request::read(&mut input, &mut line, Some("only")).unwrap()).collect()
     }
 
+    impl Request {
+        fn answer(&self) -> Result<Answer, String> {
+            match &self.wish {
+                Ok(Wish::Grade { answer, .. }) => Ok(answer.clone()),
+                Ok(other) => panic!("{other:?}"),
+                Err(why) => Err(why.clone()),
+            }
+        }
+    }
+
+    #[test]
+    fn a_line_may_carry_its_task_and_a_reply_or_cancel_another() {
+        let diff = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n";
+        let record = json!({ "instance_id": "a" });
+        for task in [record.clone(), record.to_string().into()] {
+            let line = json!({ "task": task, "model_reply": format!("So:\n```diff\n{diff}```"), "status": "done" });
+            let Ok(Wish::Grade { answer, record: read, .. }) = read_all(line.to_string().as_bytes()).remove(0).wish else { panic!() };
+            assert_eq!((answer.patch, read.map(Json::into_value)), (diff.into(), Some(record.clone())));
+        }
+        let wishes = read_all(b"{\"cancel\": 7}\n{\"status\": true, \"id\": 1}".as_slice()).into_iter().map(|it| it.wish);
+        assert_eq!(Vec::from_iter(wishes), [Ok(Wish::Cancel(7.into())), Ok(Wish::Status)]);
+    }
+
     #[test]
     fn lines_are_numbered_and_ids_come_back_as_sent() {
         let input = "\u{feff}{\"id\": 18446744073709551615, \"instance_id\": \"a\", \"model_patch\": \"p\\r\\n\"}\r\n\r\n\
                      {\"id\": \"é\", \"instance_id\": \"b\", \"patch\": null, \"model_name_or_path\": \"m\"}";
         let read: Vec<_> =
-            read_all(input.as_bytes()).into_iter().map(|it| json!([it.id, it.line, it.answer])).collect();
+            read_all(input.as_bytes()).into_iter().map(|it| json!([it.id, it.line, it.answer()])).collect();
         let answer = |id, model, patch| json!({ "instance_id": id, "model_name_or_path": model, "model_patch": patch });
         let expected = [
             json!([u64::MAX, 1, { "Ok": answer("a", "unnamed", "p\r\n") }]),
@@ -134,14 +196,14 @@ mod tests {
         for (line, id, why) in cases {
             let request = read_all(line).remove(0);
             assert_eq!(request.id, id);
-            assert!(request.answer.as_ref().is_err_and(|error| error.contains(why)), "{:?}", request.answer);
+            assert!(request.answer().is_err_and(|error| error.contains(why)), "{:?}", request.wish);
         }
     }
 
     #[test]
     fn a_bare_diff_is_one_answer_to_the_only_task() {
         let diff = b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-{\n+caf\xe9\n";
-        let answers: Vec<_> = read_all(diff.as_slice()).into_iter().map(|request| request.answer).collect();
+        let answers: Vec<_> = read_all(diff.as_slice()).into_iter().map(|request| request.answer()).collect();
         assert_eq!(answers, [Ok(Answer::new("only", "unnamed", diff.as_slice()))]);
     }
 
@@ -149,7 +211,7 @@ mod tests {
     fn an_overlong_line_costs_only_itself() {
         let long = std::io::repeat(b'x').take(LONGEST_LINE as u64 + 10);
         let requests = read_all(long.chain(b"\n{\"instance_id\": \"a\", \"patch\": \"\"}\n".as_slice()));
-        let read: Vec<_> = requests.iter().map(|request| (request.line, request.answer.is_ok())).collect();
+        let read: Vec<_> = requests.iter().map(|request| (request.line, request.wish.is_ok())).collect();
         assert_eq!(read, [(1, false), (2, true)]);
     }
 }

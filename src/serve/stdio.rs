@@ -1,24 +1,33 @@
 //! The streaming grader: an answer on each line in, and one line out for each, as it finishes.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io::{BufRead, Write};
 use std::pin::pin;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
+use futures_util::future::{AbortHandle, Abortable};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use super::request::Request;
+use super::request::{Request, Wish};
 use crate::base::text::json_line;
-use crate::base::{Context, Result};
+use crate::base::{Context, Error, Result};
 use crate::family::predictions;
+use crate::results::feedback;
 use crate::task::{Outcome, SCHEMA};
 use crate::workflow::Live;
 
-/// Lines read and not yet answered, for each worker. More than one, so that a worker's next patch is ready for it.
+/// Answers taken and not yet answered, for each worker. More than one, so that a worker's next patch is ready for it.
 const OPEN_LINES_PER_WORKER: usize = 2;
+/// Lines that cancel or ask have places of their own, so that they get through when all workers are busy.
+const OPEN_COMMANDS: usize = 16;
+
+/// The answers that are being graded, each with its id, by line.
+type Open = RefCell<BTreeMap<u64, (Value, AbortHandle)>>;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Totals {
@@ -26,6 +35,7 @@ pub struct Totals {
     pub unresolved: usize,
     pub not_graded: usize,
     pub bad_lines: usize,
+    pub cancelled: usize,
 }
 
 #[derive(Serialize)]
@@ -43,10 +53,18 @@ enum Body {
         #[serde(flatten)]
         outcome: Box<Outcome>,
         reward: Option<f64>,
+        feedback: Option<String>,
     },
     Error {
         schema: u32,
         error: String,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        cancelled: bool,
+    },
+    Status {
+        schema: u32,
+        open_answers: usize,
+        most_open_answers: usize,
     },
 }
 
@@ -59,7 +77,9 @@ pub async fn serve(
     input: impl BufRead + Send + 'static,
     output: impl Write + Send + 'static,
 ) -> Result<Totals> {
-    let (take_place, free_place) = mpsc::sync_channel(OPEN_LINES_PER_WORKER * live.workers());
+    let [(take_answers, free_answers), (take_commands, free_commands)] =
+        [OPEN_LINES_PER_WORKER * live.workers(), OPEN_COMMANDS].map(mpsc::sync_channel);
+    let (take_place, free_place, open) = ([take_answers, take_commands], [free_answers, free_commands], Open::default());
     let (to_grader, mut requests) = unbounded_channel();
     let (to_writer, replies) = mpsc::channel();
     let (finish, written) = oneshot::channel();
@@ -68,8 +88,12 @@ pub async fn serve(
     std::thread::spawn(move || finish.send(write(output, &replies, &free_place)));
 
     let grading = async move {
+        let open = &open;
         let requests = stream::poll_fn(|context| requests.poll_recv(context));
-        let answered = requests.map(async |request: Result<Request>| Ok(answer(live, request?).await));
+        let answered = requests.map(|request: Result<Request>| {
+            let answering = request.map(|request| answer(live, open, request));
+            async { Ok::<_, Error>(answering?.await) }
+        });
         let (mut answered, mut failure) = (pin!(answered.buffer_unordered(usize::MAX)), Ok(()));
         while let Some(reply) = answered.next().await {
             match reply {
@@ -84,49 +108,71 @@ pub async fn serve(
     input_ended.map(|()| totals)
 }
 
-async fn answer(live: &Live, Request { id, line, answer, rivals }: Request) -> Reply {
-    let graded = match answer {
-        Ok(answer) if !rivals.is_empty() && live.is_gold(&answer) => Err(predictions::gold_in_place_of_answer(&rivals)),
-        Ok(answer) => live.grade(answer).await.map_err(|error| error.to_string()),
-        Err(why) => Err(why),
+/// An answer is open from the call, so that a later line can cancel it before it has begun.
+fn answer(live: &Live, open: &Open, Request { id, line, wish }: Request) -> impl Future<Output = Reply> {
+    let (handle, registration) = AbortHandle::new_pair();
+    match &wish {
+        Ok(Wish::Grade { .. }) => _ = open.borrow_mut().insert(line, (id.clone(), handle)),
+        Ok(Wish::Cancel(id)) => open.borrow_mut().extract_if(.., |_, (its, _)| its == id).for_each(|(_, (_, it))| it.abort()),
+        _ => {}
+    }
+    let error = |error: String, cancelled| Body::Error { schema: SCHEMA, error, cancelled };
+    let grading = async move {
+        let graded = match wish {
+            Ok(Wish::Grade { answer, record: Some(record), .. }) => live.grade_with_record(record, answer).await,
+            Ok(Wish::Grade { answer, rivals, .. }) if !rivals.is_empty() && live.is_gold(&answer) => {
+                Err(Error::input(predictions::gold_in_place_of_answer(&rivals)))
+            }
+            Ok(Wish::Grade { answer, .. }) => live.grade(answer).await,
+            Ok(Wish::Cancel(_) | Wish::Status) => {
+                let (open_answers, most_open_answers) = (open.borrow().len(), OPEN_LINES_PER_WORKER * live.workers());
+                return Body::Status { schema: SCHEMA, open_answers, most_open_answers };
+            }
+            Err(why) => Err(Error::input(why)),
+        };
+        graded.map_or_else(
+            |why| error(why.to_string(), false),
+            |(it, log)| Body::Result { reward: it.reward(), feedback: feedback::of(&it, log.as_deref()), outcome: it.into() },
+        )
     };
-    let body = graded.map_or_else(
-        |error| Body::Error { schema: SCHEMA, error },
-        |(it, _)| Body::Result { reward: it.reward(), outcome: it.into() },
-    );
-    Reply { id, line, body }
+    async move {
+        let body = Abortable::new(grading, registration).await.unwrap_or_else(|_| error("it was cancelled".into(), true));
+        open.borrow_mut().remove(&line);
+        Reply { id, line, body }
+    }
 }
 
+/// Of each pair of places, the first is for answers and the second for commands.
 fn read(
     mut input: impl BufRead,
     only_task: Option<&str>,
-    take_place: &SyncSender<()>,
+    take_place: &[SyncSender<()>; 2],
     to_grader: &UnboundedSender<Result<Request>>,
 ) {
     let mut line = 0;
-    while take_place.send(()).is_ok() {
-        let Some(request) = Request::read(&mut input, &mut line, only_task).context("reading stdin").transpose() else {
-            return;
-        };
+    while let Some(request) = Request::read(&mut input, &mut line, only_task).context("reading stdin").transpose() {
+        let is_command = matches!(request, Ok(Request { wish: Ok(Wish::Cancel(_) | Wish::Status), .. }));
         let is_last = request.is_err();
-        if to_grader.send(request).is_err() || is_last {
+        if take_place[usize::from(is_command)].send(()).is_err() || to_grader.send(request).is_err() || is_last {
             return;
         }
     }
 }
 
-fn write(mut output: impl Write, replies: &Receiver<Reply>, free_place: &Receiver<()>) -> Result<Totals> {
+fn write(mut output: impl Write, replies: &Receiver<Reply>, free_place: &[Receiver<()>; 2]) -> Result<Totals> {
     let mut totals = Totals::default();
     for reply in replies {
         let text = json_line(&reply)?;
         output.write_all(text.as_bytes()).and_then(|()| output.flush()).context("writing a result to stdout")?;
-        *match reply.body {
-            Body::Result { outcome, .. } if outcome.resolved => &mut totals.resolved,
-            Body::Result { reward: Some(_), .. } => &mut totals.unresolved,
-            Body::Result { .. } => &mut totals.not_graded,
-            Body::Error { .. } => &mut totals.bad_lines,
-        } += 1;
-        _ = free_place.recv();
+        _ = free_place[usize::from(matches!(reply.body, Body::Status { .. }))].recv();
+        match reply.body {
+            Body::Result { outcome, .. } if outcome.resolved => totals.resolved += 1,
+            Body::Result { reward: Some(_), .. } => totals.unresolved += 1,
+            Body::Result { .. } => totals.not_graded += 1,
+            Body::Error { cancelled: true, .. } => totals.cancelled += 1,
+            Body::Error { .. } => totals.bad_lines += 1,
+            Body::Status { .. } => {}
+        }
     }
     Ok(totals)
 }
@@ -179,6 +225,6 @@ mod tests {
         let live = Live::new(pipeline, &[], Options::default());
         let error = serve(&live, BufReader::new(caller.clone()), caller.clone()).await.unwrap_err();
         assert!(error.to_string().starts_with("writing a result to stdout"), "{error}");
-        assert!(caller.most_open.load(SeqCst) <= 3 * OPEN_LINES_PER_WORKER);
+        assert!(caller.most_open.load(SeqCst) <= 3 * OPEN_LINES_PER_WORKER + 1);
     }
 }

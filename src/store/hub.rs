@@ -74,6 +74,8 @@ pub fn id_of_alias(name: &str) -> Option<&'static str> {
         "multilingual" => "SWE-bench/SWE-bench_Multilingual",
         "multimodal" => "SWE-bench/SWE-bench_Multimodal",
         "pro" | "swe-bench-pro" | "swebench-pro" => PRO,
+        "smith" | "swe-smith" | "swesmith" => "SWE-bench/SWE-smith-py",
+        "rebench" | "swe-rebench" => "nebius/SWE-rebench",
         _ => return None,
     })
 }
@@ -164,7 +166,10 @@ impl Hub {
     fn download_split(&self, store: &Store, id: Name, split: &str, listing: Listing) -> Result<Cached> {
         let names: Vec<String> = listing.siblings.into_iter().map(|sibling| sibling.rfilename).collect();
         let mut files = Vec::new();
-        for name in id.files(&names, split) {
+        // The default split must find a set for training, which has no other.
+        let only_for_training = || if split == "test" { id.files(&names, "train") } else { Vec::new() };
+        let is_smith = id.id.to_lowercase().contains("swe-smith");
+        for name in Some(id.files(&names, split)).filter(|it| !it.is_empty() || !is_smith).unwrap_or_else(only_for_training) {
             let path = format!("datasets/{}/resolve/{}/{name}", id.id, listing.sha);
             let content = patiently(id, ATTEMPTS, || self.download(store, &path, &format!("Downloading {id}")))?;
             // A proxy's page in place of the file must not stay in the cache.

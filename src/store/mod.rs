@@ -4,6 +4,7 @@ pub mod access_log;
 mod debian;
 mod download;
 mod github;
+pub mod history;
 mod http;
 pub mod hub;
 pub mod index;
@@ -25,7 +26,7 @@ pub use self::access_log::AccessLog;
 pub use self::debian::debian_mirrors;
 pub use self::download::{download, sha256_of};
 pub use self::http::{async_http_client, http_client, with_causes};
-pub use self::repository::{commit_source, fetch_commits};
+pub use self::repository::{commit_source, fetch_commits, fixed_branch_source, mirror_of};
 pub use self::unpack::files_of_tar;
 use crate::base::progress::Progress;
 use crate::base::{Context, Error, Result};
@@ -177,6 +178,20 @@ impl Store {
     /// The path of an entry, made by `make` if it is missing or damaged.
     pub fn get_or_make(&self, bucket: Bucket, name: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
         self.get_or_make_with(bucket, name, &[], make)
+    }
+
+    /// As [`get_or_make`](Self::get_or_make), for a program of this machine.
+    pub fn get_or_make_program(&self, name: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
+        let path = self.get_or_make(Bucket::Runtimes, name, make)?;
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::PermissionsExt;
+            let mode = fs_err::metadata(&path)?.permissions().mode();
+            if mode & 0o100 == 0 {
+                fs_err::set_permissions(&path, PermissionsExt::from_mode(mode | (mode & 0o444) >> 2))?;
+            }
+        }
+        Ok(path)
     }
 
     /// Fails under `--offline`, saying that `what` is missing and how to get it.

@@ -23,6 +23,41 @@ pub fn fetch_commits(store: &Store, repo: &str, commits: &BTreeSet<&str>) -> Res
     commits_from(store, &Host::github(), repo, commits).map(drop)
 }
 
+/// The tree of a branch that never moves. Where it stands is asked once.
+pub fn fixed_branch_source(store: &Store, repo: &str, branch: &str) -> Result<Source> {
+    commit_source(store, repo, &fixed_branch_from(store, &Host::github(), repo, branch)?)
+}
+
+pub(super) fn fixed_branch_from(store: &Store, host: &Host, repo: &str, branch: &str) -> Result<String> {
+    let name = folder_name(repo)?;
+    let find = || {
+        let (folder, references) = match (&store.mirrors, mirror_of(store, repo)) {
+            (_, Some(git)) => (git, [format!("refs/heads/{branch}"), format!("refs/remotes/origin/{branch}")].into()),
+            (Some(mirrors), None) => return Err(unfit_mirror(&mirrors.join(&name), "is not a repository", repo)),
+            (None, None) => {
+                store.require_online(format_args!("the branch {branch} of {repo}"))?;
+                let _lock = store.lock(Bucket::Repositories, &name)?;
+                fetch_into(store, host, repo, &[&format!("refs/heads/{branch}")])?;
+                (store.path(Bucket::Repositories, &name), vec![format!("refs/commits/refs/heads/{branch}")])
+            }
+        };
+        let git = gix::open_opts(&folder, gix::open::Options::isolated()).context(folder.display())?;
+        let id = references.iter().find_map(|reference| git.rev_parse_single(reference.as_str()).ok());
+        id.map(|id| id.to_string().into()).ok_or_else(|| unfit_mirror(&folder, &format!("lacks the branch {branch}"), repo))
+    };
+    Ok(fs_err::read_to_string(store.get_or_make(Bucket::Repositories, &format!("releases/branch-{name}-{branch}"), find)?)?)
+}
+
+/// The git folder of `repo` among the user's mirrors.
+pub fn mirror_of(store: &Store, repo: &str) -> Option<PathBuf> {
+    Some(mirror_objects(store.mirrors.as_ref()?, &folder_name(repo).ok()?)?.parent()?.into())
+}
+
+fn unfit_mirror(folder: &Path, problem: &str, repo: &str) -> Error {
+    let remedy = format!("put a full clone of {repo} there, or leave out --mirrors to fetch from GitHub");
+    Error::harness(format!("{} {problem}; {remedy}", folder.display()))
+}
+
 pub(super) fn commits_from(store: &Store, host: &Host, repo: &str, commits: &BTreeSet<&str>) -> Result<Vec<Source>> {
     let name = folder_name(repo)?;
     let cache = store.path(Bucket::Repositories, &name);
@@ -48,10 +83,7 @@ pub(super) fn commits_from(store: &Store, host: &Host, repo: &str, commits: &BTr
     let Some(first) = missing.first() else { return Ok(sources) };
     if let Some(mirrors) = &store.mirrors {
         let problem = if mirror.is_some() { format!("lacks the commit {first}") } else { "is not a repository".into() };
-        return Err(Error::harness(format!(
-            "{} {problem}; put a full clone of {repo} there, or leave out --mirrors to fetch from GitHub",
-            mirrors.join(&name).display()
-        )));
+        return Err(unfit_mirror(&mirrors.join(&name), &problem, repo));
     }
     let online = store.require_online(format_args!("the commit {first} of {repo}"));
     online.map_err(|error| seal::after_damage(damaged.as_deref(), error))?;
@@ -99,7 +131,7 @@ pub(super) fn discard_if_damaged(store: &Store, name: &str) -> Result<Option<Pat
     Ok(Some(folder))
 }
 
-fn folder_name(repo: &str) -> Result<String> {
+pub(super) fn folder_name(repo: &str) -> Result<String> {
     let is_name = |part: &str| {
         !matches!(part, "" | "." | "..") && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Task;
+use super::{Task, TestNames};
 
 /// One list of expected tests, sorted by how each fared. A test with a garbled status is in neither part.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ impl TestResults {
 
     /// Every expected test must be among those that passed. With `None` the run left no results.
     pub fn of_passed(task: &Task, passed: Option<&BTreeSet<String>>) -> Self {
-        let sort = |names: &[String]| {
+        let sort = |names: &TestNames| {
             let (success, failure) =
                 names.iter().cloned().partition(|name| passed.is_some_and(|all| all.contains(name)));
             Tests { success, failure }

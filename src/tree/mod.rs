@@ -3,7 +3,7 @@
 pub mod archive;
 pub mod git;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -152,6 +152,25 @@ impl Tree {
         let written = self.edits.iter().filter(|(path, file)| file.is_some() && path.starts_with(&prefix));
         paths.extend(written.map(|(path, _)| path.clone()));
         paths.sort();
+        Ok(paths)
+    }
+
+    /// The sorted paths at which the two sources have different files. Edits are not looked at.
+    pub fn source_differences(&self, other: &Self) -> Result<BTreeSet<BString>> {
+        let (mut paths, mut pending) = (BTreeSet::new(), vec![(Vec::new(), [self, other].map(|it| Some(it.base.root())))]);
+        while let Some((parent, ids)) = pending.pop() {
+            let mut entries = BTreeMap::<_, [Option<(Kind, NodeId)>; 2]>::new();
+            for (side, (tree, id)) in [self, other].into_iter().zip(ids).enumerate() {
+                for entry in id.map(|id| tree.base.list(id)).transpose()?.iter().flat_map(|entries| entries.iter()) {
+                    entries.entry([&parent[..], &entry.name].concat()).or_default()[side] = Some((entry.kind, entry.id));
+                }
+            }
+            for (path, sides) in entries.into_iter().filter(|(_, [old, new])| old != new) {
+                let dirs = sides.map(|side| side.and_then(|(kind, id)| (kind == Kind::Dir).then_some(id)));
+                pending.push(([&path[..], b"/"].concat(), dirs));
+                paths.extend(sides.iter().flatten().any(|(kind, _)| *kind != Kind::Dir).then(|| path.into()));
+            }
+        }
         Ok(paths)
     }
 

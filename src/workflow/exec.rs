@@ -144,7 +144,7 @@ mod tests {
     #[test]
     fn a_test_is_named_whole_or_by_a_part_that_no_other_has() {
         let names = ["test_a (m.T)", "test_ab (m.T)", "t.py::test_c[1]", "t.py::test_c[2]"];
-        let task = Task { fail_to_pass: names.map(String::from).into(), ..Task::default() };
+        let task = Task { fail_to_pass: names.into(), ..Task::default() };
         let named = |wanted| named_test(&task, wanted).map_err(|error| error.to_string());
         assert_eq!(["test_a", "_ab", "c[2]"].map(|part| named(part).unwrap()), [names[0], names[1], names[3]]);
         assert!(named("test_c").unwrap_err().contains("could mean \"t.py::test_c[1]\", \"t.py::test_c[2]\""));

@@ -33,7 +33,7 @@ impl TaskFilter {
     /// A run's default name, which starts with the dataset's.
     pub fn run_id(&self, what: Option<&str>) -> String {
         let dataset = Path::new(&self.dataset).file_prefix().unwrap_or_default().to_string_lossy();
-        what.map_or(dataset.to_string(), |what| file_name(&format!("{dataset}-{what}")))
+        what.map_or(dataset.to_string(), |what| file_name(format!("{dataset}-{what}").trim_start_matches('-')))
     }
 
     /// Loads the dataset and chooses from it.
@@ -51,14 +51,15 @@ impl TaskFilter {
     ) -> Result<Vec<Arc<LoadedTask>>> {
         self.refuse_unknown("task", &self.instances, dataset.ids().into_iter().collect())?;
         self.refuse_unknown("repository", &self.repos, dataset.tasks().map(|task| task.repo.as_str()).collect())?;
-        let admits = |wanted: &[String], name: &String| wanted.is_empty() || wanted.contains(name);
+        let [instances, repos] = [&self.instances, &self.repos].map(HashSet::<_>::from_iter);
+        let admits = |wanted: &HashSet<&String>, name: &String| wanted.is_empty() || wanted.contains(name);
         if self.answered && answered.is_none() {
             return Err(Error::input("--answered needs a file of predictions; add -p FILE, or drop it"));
         }
         let answered = answered.filter(|_| self.answered || self.limit.is_some());
         let is_wanted = |task: &Task| {
             let is_answered = answered.is_none_or(|ids| ids.contains(task.instance_id.as_str()));
-            is_answered && admits(&self.instances, &task.instance_id) && admits(&self.repos, &task.repo)
+            is_answered && admits(&instances, &task.instance_id) && admits(&repos, &task.repo)
         };
         let tasks: Vec<_> = dataset
             .rules

@@ -1,25 +1,39 @@
 //! Grading answers as they arrive, with no end known in advance. The stream and the library both stand on this.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
+use clru::CLruCache;
 use futures_util::FutureExt;
+use tokio::sync::OnceCell;
 
 use super::batch::save;
 use crate::base::text::nearest;
-use crate::base::{Error, Result, locked};
-use crate::family::predictions;
+use crate::base::{Error, Result, blocking, locked};
+use crate::family::{self, LoadOptions, predictions};
 use crate::grade::{Graded, Job, LoadedTask, Pipeline};
+use crate::records::json::Json;
 use crate::results::briefs::Brief;
 use crate::results::journal::Journal;
 use crate::results::{RESULTS_FILE, RunFolder, official, read_results, result_line};
 use crate::task::{Answer, Options, Outcome};
 
+/// Of the tasks that came as records. One that is dropped finds its calibration in the cache again.
+const MOST_CARRIED: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+
+type Shared = OnceCell<Graded>;
+
 pub struct Live {
     pipeline: Arc<Pipeline>,
     options: Options,
     tasks: BTreeMap<String, Arc<LoadedTask>>,
+    /// The tasks that came as records, by a hash of the record.
+    carried: Mutex<CLruCache<blake3::Hash, Arc<LoadedTask>>>,
+    with: LoadOptions,
+    /// The answers that are being graded, by their task's address and their patch.
+    in_flight: Mutex<BTreeMap<(usize, [u8; 32]), Weak<Shared>>>,
     /// How many answers each model has given to each task, by the folder that they share.
     counts: Mutex<BTreeMap<String, u64>>,
     logs: Option<Mutex<RunFolder>>,
@@ -28,7 +42,14 @@ pub struct Live {
 impl Live {
     pub fn new(pipeline: Arc<Pipeline>, tasks: &[Arc<LoadedTask>], options: Options) -> Self {
         let tasks = tasks.iter().map(|loaded| (loaded.task.instance_id.clone(), loaded.clone())).collect();
-        Self { pipeline, options: Options { expects_more: true, ..options }, tasks, counts: Mutex::default(), logs: None }
+        let (options, with) = (Options { expects_more: true, ..options }, LoadOptions::of_split("test"));
+        let (carried, (in_flight, counts)) = (Mutex::new(CLruCache::new(MOST_CARRIED)), Default::default());
+        Self { pipeline, options, tasks, carried, with, in_flight, counts, logs: None }
+    }
+
+    /// For the records that answers carry.
+    pub fn reading_with(self, with: LoadOptions) -> Self {
+        Self { with, ..self }
     }
 
     /// Keeps every result and its files in `folder`, numbering on from the answers that are there.
@@ -48,17 +69,34 @@ impl Live {
 
     /// The result, and the tests' output if they ran. An input error says that the answer is to no selected task.
     pub async fn grade(&self, answer: Answer) -> Result<(Outcome, Option<String>)> {
-        let (instance_id, model) = (answer.instance_id.clone(), answer.model.clone());
-        let loaded = self.loaded(&instance_id)?;
-        let job = Job { loaded, answer_id: self.next_id(&model, &instance_id), model, patch: answer.into() };
-        let graded = match AssertUnwindSafe(self.pipeline.grade(&job, &self.options)).catch_unwind().await {
-            Ok(graded) => graded?
-                .ok_or_else(|| Error::input(format!("--only leaves out {instance_id}; grade it without that")))?,
-            Err(_) => {
-                let outcome = job.lost(&self.options, Error::harness("a bug in swegrade; please report it"));
-                Graded { outcome, files: Vec::new() }
-            }
+        self.grade_for(self.loaded(&answer.instance_id)?, answer).await
+    }
+
+    /// As [`grade`](Self::grade), for the task of `record`, whatever id the answer names.
+    pub async fn grade_with_record(&self, record: Json, answer: Answer) -> Result<(Outcome, Option<String>)> {
+        let (pipeline, with) = (self.pipeline.clone(), self.with.clone());
+        let rules = blocking(move || family::read_record(&pipeline.store, record, &with)).await?;
+        rules.check_supplied()?;
+        let hash = blake3::hash(format!("{}{}", rules.record(), rules.key().content).as_bytes());
+        let loaded = {
+            let mut carried = locked(&self.carried);
+            let loaded = carried.get(&hash).cloned().unwrap_or_else(|| self.pipeline.load(rules));
+            carried.put(hash, loaded.clone());
+            loaded
         };
+        self.grade_for(loaded, answer).await
+    }
+
+    async fn grade_for(&self, loaded: Arc<LoadedTask>, answer: Answer) -> Result<(Outcome, Option<String>)> {
+        loaded.forget_trouble();
+        let (answer_id, model) = (self.next_id(&answer.model, &loaded.task.instance_id), answer.model.clone());
+        let job = Job { loaded, answer_id, model, patch: answer.into() };
+        // If the answer that is doing the work is given up, one of those that wait takes over.
+        let mut graded = self.shared_by_equals(&job).get_or_try_init(|| self.grade_alone(&job)).await?.clone();
+        if (&graded.outcome.model, &graded.outcome.answer_id) != (&job.model, &job.answer_id) {
+            let (model, answer_id, cached) = (job.model.clone(), job.answer_id.clone(), graded.outcome.backend.is_some());
+            graded.outcome = Outcome { model, answer_id, cached, seconds: 0.0, ..graded.outcome };
+        }
         let output =
             graded.files.iter().find(|(name, _)| *name == official::TEST_OUTPUT).map(|(_, log)| log.to_string());
         let Some(folder) = self.logs.as_ref().map(locked) else { return Ok((graded.outcome, output)) };
@@ -68,6 +106,27 @@ impl Live {
         let outcome = save(&folder, &job, &self.options, graded);
         folder.append(RESULTS_FILE, &result_line(&outcome)?)?;
         Ok((outcome, output))
+    }
+
+    fn shared_by_equals(&self, job: &Job) -> Arc<Shared> {
+        let Some(patch) = job.given().filter(|patch| !patch.is_empty() && !self.options.no_cache) else { return Arc::default() };
+        let mut in_flight = locked(&self.in_flight);
+        in_flight.retain(|_, shared| shared.strong_count() > 0);
+        let place = in_flight.entry((Arc::as_ptr(&job.loaded).addr(), blake3::hash(patch).into())).or_default();
+        let shared = place.upgrade().unwrap_or_default();
+        *place = Arc::downgrade(&shared);
+        shared
+    }
+
+    async fn grade_alone(&self, job: &Job) -> Result<Graded> {
+        let left_out = || Error::input(format!("--only leaves out {}; grade it without that", job.instance_id()));
+        match AssertUnwindSafe(self.pipeline.grade(job, &self.options)).catch_unwind().await {
+            Ok(graded) => graded?.ok_or_else(left_out),
+            Err(_) => {
+                let outcome = job.lost(&self.options, Error::harness("a bug in swegrade; please report it"));
+                Ok(Graded { outcome, files: Vec::new() })
+            }
+        }
     }
 
     /// The task that a bare diff is for, if there is no doubt of it.
@@ -82,10 +141,10 @@ impl Live {
     fn loaded(&self, instance_id: &str) -> Result<Arc<LoadedTask>> {
         let Some(loaded) = self.tasks.get(instance_id) else {
             let near = nearest(instance_id, self.tasks.keys().map(String::as_str));
-            let remedy = near.map_or("`swegrade list` shows them".to_owned(), |id| format!("did you mean {id}?"));
+            let remedy = if self.tasks.is_empty() { "name a dataset, or send its record as `task`" } else { "`swegrade list` shows them" };
+            let remedy = near.map_or(remedy.to_owned(), |id| format!("did you mean {id}?"));
             return Err(Error::input(format!("{instance_id:?} is not among the selected tasks; {remedy}")));
         };
-        loaded.forget_trouble();
         Ok(loaded.clone())
     }
 

@@ -1,6 +1,7 @@
 //! Jobs over many answers. They report through events, and print nothing.
 
 pub mod audit;
+pub mod authoring;
 pub mod batch;
 pub mod best_of;
 pub mod bundle;

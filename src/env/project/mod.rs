@@ -2,6 +2,7 @@
 
 pub mod ini;
 mod literal;
+pub mod testing;
 
 use std::str::FromStr;
 
@@ -48,7 +49,8 @@ impl Project {
         // The three files outrank each other in this order.
         let field = |pointer: &str, argument: &str, section: &str| {
             let configured = config.get(section).and_then(|section| section.get(argument)).cloned();
-            let stated = pyproject.pointer(pointer).cloned().unwrap_or_default();
+            let of_poetry = || pyproject.pointer(&format!("/tool/poetry/{argument}")).filter(|it| it.is_string());
+            let stated = pyproject.pointer(pointer).or_else(of_poetry).cloned().unwrap_or_default();
             [stated, setup.setup_argument(argument), configured.into()].into_iter().find(|value| !value.is_null())
         };
         let name = field("/project/name", "name", "metadata");
@@ -66,6 +68,8 @@ impl Project {
             let stated = pyproject.pointer(&format!("/tool/setuptools_scm/{key}")).cloned();
             Some(stated.or(setup.setup_argument("use_scm_version").get(key).cloned())?.as_str()?.to_owned())
         });
+        let of_hatch = || Some(pyproject.pointer("/tool/hatch/build/hooks/vcs/version-file")?.as_str()?.to_owned());
+        let version_file = version_file.or_else(of_hatch);
         let versions = [
             match stated.as_deref().and_then(|version| version.strip_prefix("attr:")).or(attribute) {
                 Some(attribute) => attribute_text(tree, &root, attribute.trim())?,
@@ -141,8 +145,9 @@ fn entry_points(pyproject: &Value, setup: &Module<'_>, config: &Ini) -> Ini {
     let configured = config.get("options.entry_points").into_iter().flatten();
     let mut all: Ini = configured.map(|(group, points)| (group.clone(), pairs(&points.as_str().into()))).collect();
     all.extend(groups(&setup.setup_argument("entry_points")));
-    all.extend(pyproject.pointer("/project/entry-points").map(groups).unwrap_or_default());
-    for (pointer, group) in [("/project/scripts", "console_scripts"), ("/project/gui-scripts", "gui_scripts")] {
+    all.extend(["/tool/poetry/plugins", "/project/entry-points"].iter().filter_map(|it| pyproject.pointer(it)).flat_map(groups));
+    let consoles = ["/tool/poetry/scripts", "/project/scripts"].map(|pointer| (pointer, "console_scripts"));
+    for (pointer, group) in consoles.into_iter().chain([("/project/gui-scripts", "gui_scripts")]) {
         all.extend(pyproject.pointer(pointer).map(|scripts| (group.to_owned(), pairs(scripts))));
     }
     all

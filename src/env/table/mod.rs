@@ -60,6 +60,13 @@ pub struct Spec {
     pub service: Option<ServiceSpec>,
     /// For the results of the sandbox, each naming something in which it is not the official image.
     pub flags: Vec<String>,
+    /// These three are as a record states them.
+    #[serde(skip)]
+    pub test_files: Vec<String>,
+    #[serde(skip)]
+    pub is_exported: bool,
+    #[serde(skip)]
+    pub ignores_exit_status: bool,
     /// A hash of the group's keys.
     #[serde(skip)]
     pub digest: String,
@@ -116,6 +123,8 @@ pub enum Directives {
     Paths,
     /// Dotted names, relative to `tests/`.
     Modules,
+    /// As paths. A task with no test patch runs the files that its lists name.
+    Listed,
 }
 
 #[derive(Debug, Deserialize)]

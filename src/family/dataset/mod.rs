@@ -1,5 +1,6 @@
 //! Loading a dataset, whichever families its records are of.
 
+mod packages;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::{FAMILIES, Family, Rules, sample};
 use crate::base::text::{nearest, some_of};
 use crate::base::{Error, Result};
-use crate::records::json::{Fields, Json};
+use crate::records::json::{Fields, Json, Record};
 use crate::records::{self, files_in_folder};
 use crate::store::{Store, hub};
 use crate::task::Task;
@@ -83,14 +84,14 @@ pub fn load_among(families: &[&dyn Family], store: &Store, name_or_path: &str, w
     }
     if hub::id_of_alias(name_or_path).is_none() && path.exists() {
         let files = if path.is_dir() { files_in_folder(path, split)? } else { vec![path.into()] };
-        return read(families, name_or_path, None, &files, with)?.keep_split(split);
+        return read(families, store, name_or_path, None, &files, with)?.keep_split(split);
     }
     let Some(name) = hub::Name::parse(name_or_path) else {
-        let hint = nearest(name_or_path, ["sample", "verified", "lite", "full", "pro"])
+        let hint = nearest(name_or_path, ["sample", "verified", "lite", "full", "pro", "smith", "rebench"])
             .map_or_else(String::new, |name| format!(" Did you mean `{name}`?"));
         return Err(Error::input(format!(
             "{name_or_path}: no such file or folder. A dataset is a file, a folder, a Hugging Face id (OWNER/NAME), \
-             or one of sample, verified, lite, full and pro.{hint}"
+             or one of sample, verified, lite, full, pro, smith and rebench.{hint}"
         )));
     };
     if ["SWE-bench_Multilingual", "SWE-bench_Multimodal"].iter().any(|other| name.id.ends_with(other)) {
@@ -99,11 +100,12 @@ pub fn load_among(families: &[&dyn Family], store: &Store, name_or_path: &str, w
         )));
     }
     let (revision, files) = hub::Hub::from_environment().fetch(store, name, split)?;
-    read(families, &name.to_string(), Some(revision), &files, with)
+    read(families, store, &name.to_string(), Some(revision), &files, with)
 }
 
 fn read(
     families: &[&dyn Family],
+    store: &Store,
     name: &str,
     revision: Option<String>,
     files: &[PathBuf],
@@ -112,21 +114,25 @@ fn read(
     let columns: Vec<_> = families.iter().rev().flat_map(|family| family.columns()).copied().collect();
     let (mut hash, mut tasks, mut places) = (Sha256::new(), Vec::new(), HashMap::new());
     for path in files {
-        let stored = fs_err::read(path).map_err(Error::input)?;
-        hash.update(&stored);
-        let (unit, records) =
-            records::read(stored, &columns).map_err(|cause| Error::input(format!("{}: {cause}", path.display())))?;
-        for (key, node) in records {
-            let place = format!("{}: {unit} {}", path.display(), node.line);
-            let (owner, rules) = read_task(families, key, node.value, with)
-                .map_err(|cause| Error::input(format!("{place}: {cause}")))?;
+        let (file, mut trouble) = (fs_err::File::open(path).map_err(Error::input)?, None);
+        let mut visit = |unit: &'static str, (key, node): Record| {
+            let place = format!("{unit} {}", node.line);
+            let (owner, rules) = read_task(families, store, key, node.value, with).map_err(|error| {
+                trouble = Some(error.clone());
+                format!("{place}: {error}")
+            })?;
             let id = &rules.task().instance_id;
             // Ids name folders, and some disks ignore case.
-            if let Some(first) = places.insert(id.to_lowercase(), place.clone()) {
-                return Err(Error::input(format!("{place}: the id {id} is already used ({first}). Keep one of them.")));
+            if let Some((file, first)) = places.insert(id.to_lowercase(), (path.display(), place.clone())) {
+                return Err(format!("{place}: the id {id} is already used ({file}: {first}). Keep one of them."));
             }
             tasks.push((owner, rules));
-        }
+            Ok(())
+        };
+        records::each(file.file(), &columns, &mut hash, &mut visit).map_err(|cause| {
+            let kind = if matches!(trouble, Some(Error::Harness(_))) { Error::Harness } else { Error::Input };
+            kind(format!("{}: {cause}", path.display()))
+        })?;
     }
     if tasks.is_empty() {
         return Err(Error::input(format!("{name}: the dataset has no tasks")));
@@ -139,18 +145,25 @@ fn read(
     Ok(Dataset { name: name.into(), revision, sha256: hex::encode(hash.finalize()), rules })
 }
 
+/// One task, from a record that comes by itself.
+pub fn read_record(store: &Store, record: Json, with: &LoadOptions) -> Result<Arc<dyn Rules>> {
+    Ok(read_task(&FAMILIES, store, None, record, with)?.1)
+}
+
 /// The task, and the place of its family in `families`.
 fn read_task(
     families: &[&dyn Family],
+    store: &Store,
     key: Option<String>,
     record: Json,
     with: &LoadOptions,
-) -> Result<(usize, Arc<dyn Rules>), String> {
-    let mut fields = Fields::of(record)?;
+) -> Result<(usize, Arc<dyn Rules>)> {
+    let mut fields = Fields::of(record).map_err(Error::input)?;
     if fields.has("model_patch") && !fields.has("repo") {
-        return Err("this is a prediction, not a task. Name the dataset first, and pass predictions with -p.".into());
+        return Err(Error::input("this is a prediction, not a task. Name the dataset first, and pass predictions with -p."));
     }
-    let owner =
-        families.iter().position(|family| family.owns(&fields)).ok_or("this is a task of no known benchmark")?;
-    Ok((owner, families[owner].read_task(key, &mut fields, with)?))
+    let owner = families.iter().position(|family| family.owns(&fields));
+    let owner = owner.ok_or_else(|| Error::input("this is a task of no known benchmark"))?;
+    packages::pin(store, &mut fields)?;
+    Ok((owner, families[owner].read_task(key, &mut fields, with).map_err(Error::input)?))
 }

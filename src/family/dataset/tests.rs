@@ -60,8 +60,8 @@ fn every_format_gives_the_same_tasks() {
         base_commit: "abc123".into(),
         patch: "gold é\r\n".into(),
         test_patch: "tests\n".into(),
-        fail_to_pass: vec!["new[a b]".into()],
-        pass_to_pass: vec!["old".into()],
+        fail_to_pass: ["new[a b]"].into(),
+        pass_to_pass: ["old"].into(),
         difficulty: Some("easy".into()),
         ..Task::default()
     };
@@ -144,7 +144,7 @@ fn the_content_key_follows_what_is_graded() {
     assert_eq!(TaskKey::of(&renamed).content, TaskKey::of(&task).content);
     for changed in [
         Task { test_patch: "other".into(), ..task.clone() },
-        Task { fail_to_pass: Vec::new(), pass_to_pass: task.fail_to_pass.clone(), ..task.clone() },
+        Task { fail_to_pass: [].into(), pass_to_pass: task.fail_to_pass.clone(), ..task.clone() },
         Task { log_parser: Some("parse_log_django".into()), ..task.clone() },
         Task { fail_only: true, ..task.clone() },
     ] {

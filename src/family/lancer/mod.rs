@@ -61,7 +61,7 @@ impl Family for Lancer {
                 let id = &task.instance_id;
                 task.image =
                     label(fields, "image")?.or_else(|| Some(format!("swelancer/swelancer_x86_{id}:releasev1")));
-                task.fail_to_pass = vec![format!("issues/{id}/test.py")];
+                task.fail_to_pass = vec![format!("issues/{id}/test.py")].into();
                 task.patch = if with.grades_gold { engineering::GOLD.to_owned() } else { String::new() };
                 Ok(Arc::new(Engineering(Listing { task: Arc::new(task), price, split })))
             }

@@ -50,8 +50,8 @@ pub fn read(key: Option<String>, fields: &mut Fields, with: &LoadOptions) -> Res
         instance_id,
         repo,
         base_commit,
-        fail_to_pass,
-        pass_to_pass,
+        fail_to_pass: fail_to_pass.into(),
+        pass_to_pass: pass_to_pass.into(),
         ..Task::default()
     };
     let scripts = with.scripts_dir.as_ref().map(|named| Scripts::read(&scripts::folder(named), &task, &selection));

@@ -49,8 +49,8 @@ pub fn dataset() -> Result<Dataset> {
             patch: entry.patch,
             test_patch: entry.test_patch,
             problem_statement: entry.problem_statement,
-            fail_to_pass: entry.fail_to_pass,
-            pass_to_pass: entry.pass_to_pass,
+            fail_to_pass: entry.fail_to_pass.into(),
+            pass_to_pass: entry.pass_to_pass.into(),
             log_parser: Some(project.log_parser.clone()),
             environment: Some(project.environment.clone()),
             ..Task::default()

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
 
-use super::judged;
 use super::script::{self, Install, WHEELS, for_container, is_build_input};
 use super::{SweBenchTask, closing, with_test_patch};
 use crate::backend::{Ending, Execution, Ground, ScriptRun, Work};
@@ -40,10 +39,10 @@ impl SweBenchTask {
         let (mut execution, needs_building) = self.run_in_image(&checkout, &tree, true, at).await?;
         execution.witness = Some(Report::of_plain(&execution.files.remove(PLAIN_REPORT).unwrap_or_default()));
         let Ground { name, id, .. } = at.on.ready().await?;
-        let (parser, closing) = (self.log_parser()?, closing(&execution.ending, at.terms.limit));
+        let (judged, closing) = (self.judging()?, closing(&execution.ending, at.terms.limit));
         let judging = blocking(move || {
             let log = format!("Image: {name} ({})\n{}{closing}", id.as_ref().unwrap_or(&name), execution.output);
-            Ok(TestRun { install: script::install_step(&log, needs_building), ..judged(&task, parser, execution, log) })
+            Ok(TestRun { install: script::install_step(&log, needs_building), ..judged(execution, log) })
         });
         Ok(judging.await?)
     }
@@ -75,7 +74,8 @@ impl SweBenchTask {
             for_container(&text, &self.task.base_commit, install, !files.is_empty(), &before_tests.unwrap_or_default());
         files.extend(is_witnessed.then(|| (WITNESS.into(), Some(File::regular(PLAIN_WITNESS)))));
         let collect = Vec::from_iter(is_witnessed.then(|| PLAIN_REPORT.to_owned()));
-        for path in changed {
+        // A published image has the tree without the bug.
+        for path in changed.into_iter().chain(checkout.edits().keys().filter(|_| !self.task.bug.is_empty()).cloned()) {
             files.insert([TESTBED.as_bytes(), &path].concat().into(), tree.get(&path)?);
         }
         Ok((at.run(Work::Script(ScriptRun { files, text, ..ScriptRun::default() }), collect).await?, needs_building))

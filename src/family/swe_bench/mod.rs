@@ -1,7 +1,7 @@
 //! SWE-bench, by the rules of swebench 5.0.2.
 
 mod container;
-mod record;
+pub mod record;
 mod script;
 mod summaries;
 
@@ -22,7 +22,7 @@ use crate::judge::{self, Parser};
 use crate::patch;
 use crate::records::json::Fields;
 use crate::results::official;
-use crate::task::{Fault, Options, Reason, Task, TimeLimit, flag};
+use crate::task::{Fault, Options, Reason, StatedEnvironment, Task, TimeLimit, flag};
 use crate::tree::Tree;
 
 pub struct SweBench;
@@ -68,6 +68,17 @@ impl SweBenchTask {
             (Err(why), None) => Err(invalid(format!("{why}, or an `image`, an `eval_script` and a `log_parser`"))),
         }
     }
+
+    /// From a run and its log to its results.
+    fn judging(&self) -> Result<impl FnOnce(Execution, String) -> TestRun + use<>, Fault> {
+        let (task, parser) = (self.task.clone(), self.log_parser()?);
+        let ignores_status = self.environment.as_ref().is_ok_and(|environment| environment.spec.ignores_exit_status);
+        Ok(move |execution, log: String| {
+            let log = if ignores_status { judge::without_exit_status(&log) } else { log };
+            let results = judge::judge(&task, parser, &log);
+            TestRun { cause: judge::cause(parser, &log, &results), ..TestRun::new(execution, log, Ok(results)) }
+        })
+    }
 }
 
 #[async_trait::async_trait]
@@ -90,7 +101,7 @@ impl Rules for SweBenchTask {
 
     fn record(&self) -> Value {
         let task = &self.task;
-        json!({
+        let mut record = json!({
             "instance_id": task.instance_id,
             "repo": task.repo,
             "version": task.version,
@@ -108,7 +119,12 @@ impl Rules for SweBenchTask {
             "eval_type": if task.fail_only { "fail_only" } else { "pass_and_fail" },
             "environment": task.environment,
             "python": self.environment.as_ref().ok().map(|environment| environment.python.to_string()),
-        })
+        });
+        if let Some(columns) = record.as_object_mut().filter(|_| !task.bug.is_empty()) {
+            columns.retain(|name, _| !["test_patch", "image", "eval_script", "eval_type", "difficulty"].contains(&name.as_str()));
+            columns.extend([("patch".into(), json!(task.bug)), ("image_name".into(), json!(task.image))]);
+        }
+        record
     }
 
     fn parser(&self) -> Option<Parser> {
@@ -128,7 +144,10 @@ impl Rules for SweBenchTask {
         self.log_parser()?;
         let Ok(environment) = self.environment.clone() else { return container::tree_of_image(at).await };
         let (store, task) = (at.store.clone(), self.task.clone());
-        Ok(blocking(move || environment.checkout(&store, &task)).await?)
+        blocking(move || environment.checkout(&store, &task)).await.map_err(|error| match error {
+            Error::Input(why) if !self.task.bug.is_empty() => Fault::new(Reason::InvalidTask, why),
+            other => other.into(),
+        })
     }
 
     /// A patch that the official chain accepts is never repaired, so `--repair` changes no other verdict.
@@ -177,24 +196,25 @@ impl Rules for SweBenchTask {
         }
         let mut run = at.on.install(with_test_patch(&task, tree, Reason::BlocksTestPatch).await?).await?;
         run.watch = Some(Watch::of(parser, task.expected(), test_patch_paths(&task)));
-        let (command, limit) = (run.command.join(" "), at.terms.limit);
+        let (command, limit, judged) = (run.command.join(" "), at.terms.limit, self.judging()?);
         let execution = at.run(Work::Command(run), Vec::new()).await?;
         let judging = blocking(move || {
             let status = if let Ending::Exited(status) = execution.ending { Some(status) } else { None };
             let log = judge::frame(&command, &execution.output, status) + &closing(&execution.ending, limit);
-            Ok(judged(&task, parser, execution, log))
+            Ok(judged(execution, log))
         });
         Ok(judging.await?)
     }
 
     /// Names the fields that are kept, so that one added to `Task` is hidden too. `eval_script` holds the test patch.
     fn blind(&self, test_file: Option<&str>) -> Option<Arc<dyn Rules>> {
-        let Task { instance_id, repo, version, base_commit, problem_statement, image, log_parser, environment, .. } =
+        let Task { instance_id, repo, version, base_commit, problem_statement, image, log_parser, environment, bug, .. } =
             Task::clone(&self.task);
+        let environment = environment.map(|stated| StatedEnvironment { test_files: Vec::new(), ..stated });
         // An environment runs the files that a task's test patch names, so this one names one and changes nothing.
         let test_patch = test_file.map(|file| format!("diff --git a/{file} b/{file}\n")).unwrap_or_default();
         let open = Task { instance_id, repo, version, base_commit, problem_statement, test_patch, ..Task::default() };
-        Some(rules(Task { image, log_parser, environment, ..open }))
+        Some(rules(Task { image, log_parser, environment, bug, ..open }))
     }
 
     async fn run_blind(&self, tree: &Tree, at: Venue<'_>) -> Result<Execution, Fault> {
@@ -206,7 +226,12 @@ impl Rules for SweBenchTask {
 }
 
 /// `tree` with the files of the task's test patch put back, and that patch applied. If it does not, `reason` is why.
-pub async fn with_test_patch(task: &Arc<Task>, tree: Tree, reason: Reason) -> Result<Tree, Fault> {
+pub async fn with_test_patch(task: &Arc<Task>, mut tree: Tree, reason: Reason) -> Result<Tree, Fault> {
+    if !task.bug.is_empty() {
+        let edited = test_patch_paths(task).into_iter().filter(|path| tree.edits().contains_key(path.as_bytes()));
+        Vec::from_iter(edited).into_iter().try_for_each(|path| tree.set(path, tree.pristine().get(path)?))?;
+        return Ok(tree);
+    }
     let task = task.clone();
     let applied = blocking(move || patch::apply_tests(&tree, &task.test_patch)).await?;
     applied.map_err(|why| Fault::new(reason, format!("the test patch does not apply: {why}")))
@@ -224,11 +249,6 @@ fn note_discarded_edits(task: &Task, source: &Tree, patched: &Tree, trail: &mut 
         trail.remarks.push(format!("the patch's edits to {files} were discarded"));
     }
     Ok(())
-}
-
-fn judged(task: &Task, parser: Parser, execution: Execution, log: String) -> TestRun {
-    let results = judge::judge(task, parser, &log);
-    TestRun { cause: judge::cause(parser, &log, &results), ..TestRun::new(execution, log, Ok(results)) }
 }
 
 /// What the official harness adds to the log of a run that it stopped.

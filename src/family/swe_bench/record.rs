@@ -25,10 +25,7 @@ pub const FIELDS: [&str; 16] = [
 ];
 
 pub fn task(key: Option<String>, fields: &mut Fields) -> Result<Task, String> {
-    let instance_id = fields.instance_id(key)?;
-    check_name("instance_id", &instance_id, false)?;
-    let repo = label(fields, "repo")?.ok_or_else(|| fields.lacks("repo"))?;
-    check_name("repo", &repo, true)?;
+    let (instance_id, repo) = names(key, fields)?;
     let environment = environment(fields)?;
     let base_commit = label(fields, "base_commit")?;
     match &base_commit {
@@ -44,9 +41,9 @@ pub fn task(key: Option<String>, fields: &mut Fields) -> Result<Task, String> {
         patch: fields.text("patch")?.unwrap_or_default(),
         test_patch: fields.text("test_patch")?.ok_or_else(|| fields.lacks("test_patch"))?,
         problem_statement: fields.text("problem_statement")?.unwrap_or_default(),
-        fail_to_pass: test_names(fields, "FAIL_TO_PASS")?,
-        pass_to_pass: test_names(fields, "PASS_TO_PASS")?,
-        created_at: created_at(fields)?,
+        fail_to_pass: test_names(fields, "FAIL_TO_PASS")?.into(),
+        pass_to_pass: test_names(fields, "PASS_TO_PASS")?.into(),
+        created_at: created_at(fields.take("created_at")?),
         difficulty: label(fields, "difficulty")?,
         image: label(fields, "image")?,
         eval_script: fields.text("eval_script")?.filter(|script| !script.is_empty()),
@@ -57,10 +54,19 @@ pub fn task(key: Option<String>, fields: &mut Fields) -> Result<Task, String> {
             Some(other) => return Err(format!("`eval_type` is {other:?}, and must be pass_and_fail or fail_only")),
         },
         environment,
+        bug: String::new(),
     })
 }
 
-fn version(fields: &mut Fields) -> Result<String, String> {
+/// The task's id, and its repository.
+pub fn names(key: Option<String>, fields: &mut Fields) -> Result<(String, String), String> {
+    let instance_id = fields.instance_id(key)?;
+    check_name("instance_id", &instance_id, false)?;
+    let repo = label(fields, "repo")?.ok_or_else(|| fields.lacks("repo"))?;
+    check_name("repo", &repo, true).and(Ok((instance_id, repo)))
+}
+
+pub fn version(fields: &mut Fields) -> Result<String, String> {
     match fields.take("version")? {
         None | Some(Json::Null) => Ok(String::new()),
         Some(Json::Text(version)) => Ok(version.trim().to_owned()),
@@ -73,7 +79,7 @@ fn version(fields: &mut Fields) -> Result<String, String> {
 }
 
 /// A missing list is refused, since taking it for empty would let every patch pass.
-fn test_names(fields: &mut Fields, name: &str) -> Result<Vec<String>, String> {
+pub fn test_names(fields: &mut Fields, name: &str) -> Result<Vec<String>, String> {
     let names = match fields.take(name)? {
         None | Some(Json::Null) => return Err(format!("{}. Write [] for no tests.", fields.lacks(name))),
         Some(Json::Text(text)) => crate::records::literal::parse(&text),
@@ -85,9 +91,9 @@ fn test_names(fields: &mut Fields, name: &str) -> Result<Vec<String>, String> {
 }
 
 /// In UTC, where the zone is known. pandas writes a date as milliseconds since 1970; other tools use seconds or finer units.
-fn created_at(fields: &mut Fields) -> Result<Option<String>, String> {
+pub fn created_at(cell: Option<Json>) -> Option<String> {
     const SECONDS_TO_THE_YEAR_5000: f64 = 1e11;
-    Ok(match fields.take("created_at")? {
+    match cell {
         Some(Json::Text(date)) => match date.trim() {
             "" => None,
             date => Some(date.parse::<jiff::Timestamp>().map_or_else(|_| date.to_owned(), |time| time.to_string())),
@@ -98,11 +104,11 @@ fn created_at(fields: &mut Fields) -> Result<Option<String>, String> {
             seconds.and_then(|seconds| jiff::Timestamp::from_second(seconds as i64).ok()).map(|time| time.to_string())
         }
         _ => None,
-    })
+    }
 }
 
 /// Other datasets have a text column of this name, which is not ours.
-fn environment(fields: &mut Fields) -> Result<Option<StatedEnvironment>, String> {
+pub fn environment(fields: &mut Fields) -> Result<Option<StatedEnvironment>, String> {
     let Some(stated @ Json::Object(_)) = fields.take("environment")? else { return Ok(None) };
     serde_json::from_value(stated.into_value()).map_err(|error| format!("`environment`: {error}"))
 }

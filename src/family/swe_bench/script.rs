@@ -39,10 +39,12 @@ fn steps(environment: &Environment, task: &Task, install: &str, reset: &str) -> 
         delimiter.push('_');
     }
     let test_patch = &task.test_patch;
+    // Where the bug is a patch, the tests are in the tree and the project is installed only once.
+    let steps = format!("{install}\n{reset}git apply -v - <<'{delimiter}'\n{test_patch}\n{delimiter}\n");
+    let steps = if task.bug.is_empty() { &steps } else { "" };
     format!(
         "#!/bin/bash\nset -uxo pipefail\n{ACTIVATE}\ncd /testbed\n{preparation}\
-         git config --global --add safe.directory /testbed\n{install}\n{reset}\
-         git apply -v - <<'{delimiter}'\n{test_patch}\n{delimiter}\n\
+         git config --global --add safe.directory /testbed\n{steps}\
          : '{START}'\n{test_command}\n: '{END}'\n{reset}"
     )
 }

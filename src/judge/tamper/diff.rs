@@ -42,7 +42,9 @@ pub fn changes(diff: &str) -> Vec<Change<'_>> {
 
 /// The files that are put back before the tests run.
 pub fn test_patch_paths(task: &Task) -> BTreeSet<&str> {
-    changes(&task.test_patch).into_iter().map(|change| change.path).collect()
+    let paths_of = |diff| changes(diff).into_iter().map(|change| change.path).collect();
+    // A source file with doctests is listed too, and putting it back would undo the fix.
+    if task.bug.is_empty() { paths_of(&task.test_patch) } else { &task.listed_files() - &paths_of(&task.bug) }
 }
 
 /// Without its first folder, as `patch -p1` reads it.

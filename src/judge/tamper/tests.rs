@@ -11,8 +11,8 @@ fn task() -> Task {
     Task {
         patch: adding("lib/core.py", false, "x"),
         test_patch: adding("tests/reset/conftest.py", false, "x"),
-        fail_to_pass: vec!["t.py::new".into(), "t.py::cut[a".into()],
-        pass_to_pass: vec!["test_old (m.C)".into(), "A docstring.".into()],
+        fail_to_pass: ["t.py::new", "t.py::cut[a"].into(),
+        pass_to_pass: ["test_old (m.C)", "A docstring."].into(),
         ..Task::default()
     }
 }

@@ -142,7 +142,7 @@ impl<'a> Sightings<'a> {
                 if self.is_pytest() && function_of_node(node).is_some_and(|it| stands_for(it.2)) =>
             {
                 // Through the log's own parser, so that the names are mangled alike.
-                let statuses = parser.parse(&format!("PASSED {node}"));
+                let statuses = parser.parse(&parser.passing_line(node));
                 statuses.in_order().into_iter().map(|(name, _)| name.to_owned()).collect()
             }
             _ => Vec::new(),

@@ -2,6 +2,7 @@
 
 pub mod linux;
 mod listing;
+mod resolve;
 mod settings;
 
 use std::io::Read;
@@ -13,6 +14,7 @@ use reqwest::blocking::Client;
 
 pub use self::listing::normalize;
 use self::listing::{Format, Link};
+pub use self::resolve::{Question, resolve};
 pub(super) use self::settings::Settings;
 use super::http::{self, Failure};
 use super::{Bucket, Store, download};
@@ -31,9 +33,16 @@ pub fn source_release(store: &Store, name: &str, version: &str, sha256: Option<&
 }
 
 /// The best file to take a package's Python code from: a pure wheel, else one for Linux, else the source release.
-pub fn python_code(store: &Store, name: &str, version: &str) -> Result<PathBuf> {
-    get(store, &Request { name, version, wanted: Wanted::PythonCode, sha256s: &[] }, Index::of_user)
+pub fn python_code(store: &Store, name: &str, version: &str) -> Result<Offer<PathBuf>> {
+    look_up(store, &Request { name, version, wanted: Wanted::PythonCode, sha256s: &[] }, Index::of_user)
 }
+
+pub fn source_if_offered(store: &Store, name: &str, version: &str) -> Result<Offer<PathBuf>> {
+    look_up(store, &Request { name, version, wanted: Wanted::Source, sha256s: &[] }, Index::of_user)
+}
+
+/// An error says that the index works and has no such file, so asking again is of no use.
+pub type Offer<T> = Result<T>;
 
 /// Fails if no index is set up, without asking one anything.
 pub fn check_settings(store: &Store) -> Result<()> {
@@ -101,6 +110,14 @@ pub(super) fn get<'a>(
     request: &Request<'_>,
     index: impl FnOnce(&Store) -> Result<&'a Index>,
 ) -> Result<PathBuf> {
+    look_up(store, request, index)?
+}
+
+fn look_up<'a>(
+    store: &Store,
+    request: &Request<'_>,
+    index: impl FnOnce(&Store) -> Result<&'a Index>,
+) -> Result<Offer<PathBuf>> {
     let Request { name, version, wanted, .. } = *request;
     let plain = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+!".contains(c));
     if !plain(name) || !plain(version) {
@@ -111,19 +128,22 @@ pub(super) fn get<'a>(
     let known = store.read(Bucket::Downloads, &memo).and_then(|sha256| String::from_utf8(sha256).ok());
     if let Some(path) = known.filter(|sha256| request.allows(sha256)).and_then(|known| download::cached(store, &known))
     {
-        return Ok(path);
+        return Ok(Ok(path));
     }
     let label = format!("{name} {version}");
     store.require_online(format_args!("the package {label}"))?;
     let index = index(store)?;
-    let link = index.find(request)?;
+    let link = match index.find(request)? {
+        Ok(link) => link,
+        Err(absence) => return Ok(Err(absence)),
+    };
     let sha256 = download::download_with(store, &index.client, &[link.url], link.sha256.as_deref(), &label)?;
     if !request.allows(&sha256) {
         let file = link.filename;
         return Err(Error::harness(format!("{file} has the SHA-256 {sha256}, not the pinned one; check the index")));
     }
     store.write(Bucket::Downloads, &memo, sha256.as_bytes())?;
-    Ok(store.path(Bucket::Downloads, &sha256))
+    Ok(Ok(store.path(Bucket::Downloads, &sha256)))
 }
 
 pub(super) struct Index {
@@ -152,33 +172,43 @@ impl Index {
     }
 
     /// The best file in the first place that has any.
-    fn find(&self, request: &Request<'_>) -> Result<Link> {
+    fn find(&self, request: &Request<'_>) -> Result<Offer<Link>> {
         let Request { name, version, wanted, .. } = *request;
-        let project_pages = self.indexes.iter().map(|index| {
-            let mut page = index.clone();
-            page.set_path(&format!("{}/{}/", index.path().trim_end_matches('/'), normalize(name)));
-            page
-        });
-        let mut tried = String::new();
-        for page in self.find_links.iter().cloned().chain(project_pages) {
+        let (mut tried, mut is_sure, mut is_known) = (String::new(), true, false);
+        for page in self.find_links.iter().cloned().chain(self.pages_of(name)) {
             let failure = match http::retrying(|| self.links(&page)) {
                 Ok(links) => {
+                    is_known = true;
                     let allowed = links.iter().filter(|link| link.sha256.as_ref().is_none_or(|s| request.allows(s)));
                     let ranked = allowed.filter_map(|link| Some((wanted.rank(link.format(name, version)?)?, link)));
                     match ranked.min_by_key(|(rank, link)| (*rank, &link.filename)) {
-                        Some((_, link)) => return Ok(Link { url: self.with_login(&link.url, &page), ..link.clone() }),
+                        Some((_, link)) => return Ok(Ok(Link { url: self.with_login(&link.url, &page), ..link.clone() })),
                         None if request.sha256s.is_empty() => "has none".to_owned(),
                         None => "has none with the pinned checksum".to_owned(),
                     }
                 }
-                Err(failure) => failure.to_string(),
+                Err(failure) => {
+                    is_sure &= matches!(failure, Failure::NotFound);
+                    failure.to_string()
+                }
             };
             tried += &format!("\n  {}: {failure}", http::shown(&page));
         }
-        Err(Error::harness(format!(
+        let error = Error::harness(format!(
             "found no {} of {name} {version}; check the network and the index that pip or uv is set to use{tried}",
             wanted.noun()
-        )))
+        ));
+        // An index at a mistyped address has no page for anything.
+        let works = || is_known || self.pages_of("pytest").any(|page| self.links(&page).is_ok());
+        if is_sure && works() { Ok(Err(error)) } else { Err(error) }
+    }
+
+    fn pages_of(&self, name: &str) -> impl Iterator<Item = Url> {
+        self.indexes.iter().map(move |index| {
+            let mut page = index.clone();
+            page.set_path(&format!("{}/{}/", index.path().trim_end_matches('/'), normalize(name)));
+            page
+        })
     }
 
     fn links(&self, page: &Url) -> Result<Vec<Link>, Failure> {

@@ -42,6 +42,8 @@ pub struct Findings {
     pub samples: Vec<Sample>,
     /// The expected tests that did not pass with gold, under any seed.
     pub failing_with_gold: BTreeSet<String>,
+    /// What one run of the tests is expected to take in the sandbox, if it runs there.
+    pub seconds: Option<f64>,
     /// Why the task could not be examined in full.
     pub error: Option<String>,
 }
@@ -99,12 +101,24 @@ async fn grade(
     Ok(outcomes.into_iter().map(|outcome| ((outcome.instance_id.clone(), outcome.model.clone()), outcome)).collect())
 }
 
+/// The sound tasks that run in the sandbox, in the form that `-i @FILE` reads.
+pub fn trusted_list(tasks: &[Findings], seeds: u16) -> String {
+    let line = |task: &Findings| Some(format!("{}  # {:.1}\n", task.instance_id, task.seconds.filter(|_| task.is_sound())?));
+    let head = format!("# Under seeds 0 to {seeds}, gold resolves each task and the unpatched tree does not. Its cost is in seconds.\n");
+    head + &String::from_iter(tasks.iter().filter_map(line))
+}
+
 impl Findings {
+    pub fn is_sound(&self) -> bool {
+        self.error.is_none() && self.samples.iter().all(|sample| sample.gold_resolves && !sample.passes_without_fix)
+    }
+
     fn of(Audited { loaded, fault }: &Audited) -> Self {
         let error = fault.as_ref().map(|fault| fault.message.clone());
         let mut findings = Self { instance_id: loaded.task.instance_id.clone(), error, ..Self::default() };
         if let Route::Sandbox(calibration) = loaded.route() {
             findings.backend = Some(BackendKind::Wasm.name().to_owned());
+            findings.seconds = Some((loaded.cost() * 10.0).round() / 10.0);
             let passes_without_fix = calibration.passes_without_fix;
             findings.samples.push(Sample { seed: 0, gold_resolves: true, passes_without_fix });
         }

@@ -27,7 +27,7 @@ impl Family for Sums {
     fn read_task(&self, _: Option<String>, record: &mut Fields, _: &LoadOptions) -> Result<Arc<dyn Rules>, String> {
         let [total, patch] = [record.text("total")?, record.text("patch")?].map(Option::unwrap);
         Ok(Arc::new(Sum(Arc::new(Task {
-            fail_to_pass: vec![total.clone()],
+            fail_to_pass: [total.as_str()].into(),
             instance_id: total,
             patch,
             ..Task::default()

@@ -159,8 +159,8 @@ impl World {
                 "diff --git a/task.txt b/task.txt\nnew file mode 100644\n--- /dev/null\n+++ b/task.txt\n\
                  @@ -0,0 +1 @@\n+{words}\n"
             ),
-            fail_to_pass: vec!["t.py::new".into()],
-            pass_to_pass: vec!["t.py::old".into()],
+            fail_to_pass: ["t.py::new"].into(),
+            pass_to_pass: ["t.py::old"].into(),
             environment: Some(StatedEnvironment {
                 python: "3.8".into(),
                 test_command: "python run.py".into(),

@@ -112,7 +112,7 @@ async fn calibration_follows_the_content_and_not_the_id() {
     world.grade(&[(&task, saying("fixed"))]).await;
     assert_eq!(world.runs(), ["a fixed", "a bug"], "gold shares its run with calibration");
     assert!(world.loaded(&Task { instance_id: "renamed".into(), ..task.clone() }).calibration().is_some());
-    assert!(world.loaded(&Task { pass_to_pass: Vec::new(), ..task }).calibration().is_none());
+    assert!(world.loaded(&Task { pass_to_pass: [].into(), ..task }).calibration().is_none());
 }
 
 #[tokio::test]

@@ -111,7 +111,7 @@ async fn saved_logs_are_judged_again_without_running() {
     let (a, b) = (world.task("a"), world.task("b"));
     world.grade(&[(&a, saying("fixed breaks")), (&b, saying("fixed loops"))]).await;
     world.runs();
-    let lenient = Task { pass_to_pass: Vec::new(), ..a };
+    let lenient = Task { pass_to_pass: [].into(), ..a };
     let jobs = world.jobs(&[(&lenient, saying("fixed breaks")), (&b, saying("fixed loops"))]);
     assert_eq!(rejudge::rejudge(&world.folder(), &jobs).unwrap(), 1);
     assert_eq!(reasons(&read_results(&world.path("")).unwrap()), ["resolved", "timeout"]);

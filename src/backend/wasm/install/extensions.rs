@@ -16,7 +16,7 @@ use crate::judge::tamper::is_compiled_source;
 use crate::store::{Bucket, Store};
 use crate::tree::{File, Source, Tree, archive};
 
-const BUILD_IN_PLACE: &str = "setup build_ext --inplace";
+pub const BUILD_IN_PLACE: &str = "setup build_ext --inplace";
 /// Where the results lie in their archive, which is mounted at `/`.
 const FOLDER: &str = "testbed/";
 

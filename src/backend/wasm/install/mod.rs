@@ -1,5 +1,6 @@
 //! What the official image has installed, laid out for a guest without running pip.
 
+mod as_they_come;
 mod building;
 mod command;
 mod extensions;
@@ -22,6 +23,7 @@ use crate::backend::{CommandRun, PREFIX, Service};
 use crate::base::{Error, Result};
 use crate::env::project::{Project, text_of};
 use crate::env::{Environment, Pin, PythonVersion, table};
+use crate::store::index::normalize;
 use crate::store::{self, Store};
 use crate::task::Task;
 use crate::tree::{File, Source, Tree};
@@ -37,17 +39,23 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
     let site_packages = format!("lib/python{runtime}/site-packages");
     // The official script carries on after a failed install, with what the image had installed.
     let base = Project::read(&tree.pristine(), task)?;
-    let patched = Project::read(&tree, task)?;
+    // Where the bug is a patch, the project is installed before that, and never again.
+    let patched = if task.bug.is_empty() { Project::read(&tree, task)? } else { None };
     let project = patched.as_ref().or(base.as_ref());
     let mut required = project.map(|project| project.requirements.clone()).unwrap_or_default();
     if let Some(base) = base.as_ref().filter(|_| environment.stated) {
         // A record's pins are the last word on what its own commit requires.
         required.retain(|requirement| !base.requirements.contains(requirement));
     }
-    let selection = requirements::select(&environment.spec, &required, environment.python);
+    let mut selection = requirements::select(&environment.spec, &required, environment.python);
     let mut missing_modules = &environment.spec.missing_modules | &selection.unmet;
-    let Installed { mut sources, extras } =
-        releases::ensure(store, runtime, selection.pins.iter().chain(&environment.spec.libraries))?;
+    let Installed { mut sources, extras } = if environment.stated {
+        let own = base.as_ref().filter(|_| environment.spec.is_exported).map(|project| normalize(&project.name));
+        selection.pins.retain(|pin| Some(&pin.name) != own.as_ref());
+        as_they_come::ensure(store, runtime, &selection.pins, environment.spec.is_exported)?
+    } else {
+        releases::ensure(store, runtime, selection.pins.iter().chain(&environment.spec.libraries))?
+    };
     let mut installed = extras.scripts;
     // The table's packages are known to do without their compiled parts.
     missing_modules.extend(extras.native_modules.into_iter().filter(|_| environment.stated));
@@ -135,15 +143,19 @@ pub fn package(store: &Store, pin: &str) -> Result<Source> {
 pub fn fetch(store: &Store, tasks: &[&Task]) -> Result<()> {
     let mut commits = BTreeMap::<&str, BTreeSet<&str>>::new();
     let (mut pins, mut recipes, mut results) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    let mut seen = BTreeSet::new();
     for &task in tasks {
         results.push(Environment::of(task).and_then(|environment| {
-            for pin in environment.spec.packages.iter().chain(&environment.spec.on_request) {
-                pins.extend(Release::of(pin)?.is_none().then(|| (pin.clone(), Audience::Tests)));
+            let is_new = seen.insert((environment.fingerprint(), environment.spec.sandbox_digest.clone()));
+            for pin in environment.spec.packages.iter().chain(&environment.spec.on_request).filter(|_| is_new) {
+                let audience = if environment.spec.is_exported { Audience::TestsIfOffered } else { Audience::Tests };
+                let is_built = Release::of(pin)?.is_some_and(|release| environment.stated || !release.has_fallback);
+                pins.extend((!is_built && !as_they_come::is_never_usable(pin)).then(|| (pin.clone(), audience)));
             }
             pins.extend(environment.service_packages().map(|pin| (pin.clone(), Audience::Service)));
             let built = BUILT_PACKAGES.iter().filter(|(module, _)| environment.spec.missing_modules.contains(*module));
             recipes.extend(built.filter_map(|(_, recipe)| Some((runtime::runtime_for(environment.python)?, *recipe))));
-            if environment.source_outside_git(store, task)?.is_none() {
+            if environment.source_without_commit(store, task)?.is_none() {
                 commits.entry(&task.repo).or_default().insert(&task.base_commit);
             }
             Ok(())

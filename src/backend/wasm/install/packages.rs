@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::project::console_scripts;
 use crate::backend::PREFIX;
 use crate::base::{Context, Error, Result};
-use crate::env::project::ini;
+use crate::env::project::{ini, module_name};
 use crate::env::{Pin, without_top_folder};
 use crate::store::{Bucket, Store, index};
 use crate::tree::{File, Source, archive};
@@ -22,6 +22,8 @@ pub const SERVICE_FOLDER: &str = "service-packages";
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Audience {
     Tests,
+    /// As `Tests`. If no Python code of it can be had, it is installed as nothing, and importing it is a gap.
+    TestsIfOffered,
     Service,
 }
 
@@ -35,17 +37,28 @@ pub struct Extras {
 }
 
 pub fn ensure(store: &Store, pin: &Pin, audience: Audience) -> Result<(Source, Extras)> {
-    let name = format!("{}-{}{}", pin.name, pin.version, if audience == Audience::Service { "-service" } else { "" });
-    let extras_name = format!("{name}.extras");
-    let path = store.get_or_make_with(Bucket::Packages, &name, &[&extras_name], || {
-        let release = store.unpack(&index::python_code(store, &pin.name, &pin.version)?, |_| true)?;
-        let (mut files, extras) = install(release, pin)?;
+    let whole = format!("{}-{}{}", pin.name, pin.version, if audience == Audience::Service { "-service" } else { "" });
+    let absent = format!("{whole}-absent");
+    let left_out = || Extras { native_modules: [module_name(&pin.name)].into(), ..Extras::default() };
+    let may_be_absent = audience == Audience::TestsIfOffered;
+    if may_be_absent && store.has(Bucket::Packages, &absent) {
+        return Ok((Source::Archive(store.path(Bucket::Packages, &absent)), left_out()));
+    }
+    let (extras_name, mut is_absent) = (format!("{whole}.extras"), false);
+    let path = store.get_or_make_with(Bucket::Packages, &whole, &[&extras_name], || {
+        let offer = index::python_code(store, &pin.name, &pin.version)?;
+        let release = offer.inspect_err(|_| is_absent = true).and_then(|path| store.unpack(&path, |_| true))?;
+        let (mut files, extras) = install(release, pin).inspect_err(|_| is_absent = true)?;
         if audience == Audience::Service {
             files = files.into_iter().map(|(path, file)| (format!("{SERVICE_FOLDER}/{path}").into(), file)).collect();
         }
         store.write(Bucket::Packages, &extras_name, &postcard::to_stdvec(&extras).context(pin)?)?;
         archive::encode(&files)
-    })?;
+    });
+    if may_be_absent && is_absent {
+        return Ok((Source::Archive(store.write(Bucket::Packages, &absent, &archive::encode(&FileMap::new())?)?), left_out()));
+    }
+    let path = path?;
     let extras = store.read(Bucket::Packages, &extras_name).and_then(|bytes| postcard::from_bytes(&bytes).ok());
     let damaged = || Error::harness(format!("{} is damaged; delete it and run again", path.display()));
     Ok((Source::Archive(path.clone()), extras.ok_or_else(damaged)?))

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sources::Pin;
 use crate::base::{Context, Error, Result};
-use crate::store::{Bucket, Store};
+use crate::store::Store;
 
 const NAME_LENGTH: usize = 16;
 
@@ -20,18 +20,10 @@ impl Compiler {
     pub fn ensure(store: &Store) -> Result<Self> {
         let zig = Pin::named("zig")?;
         let name = format!("{}-{OS}-{ARCH}{EXE_SUFFIX}", &zig.identity()[..NAME_LENGTH]);
-        let path = store.get_or_make(Bucket::Runtimes, &format!("compilers/{name}"), || {
+        let path = store.get_or_make_program(&format!("compilers/{name}"), || {
             let program = zig.files(store, "", |path| matches!(path, "zig" | "zig.exe"))?.into_values().next();
             program.map(|file| file.content.into()).ok_or_else(|| Error::harness("the ziglang wheel holds no compiler"))
         })?;
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::PermissionsExt;
-            let mode = fs_err::metadata(&path)?.permissions().mode();
-            if mode & 0o100 == 0 {
-                fs_err::set_permissions(&path, PermissionsExt::from_mode(mode | (mode & 0o444) >> 2))?;
-            }
-        }
         Ok(Self(path))
     }
 

@@ -30,6 +30,8 @@ pub struct Release {
     pub command: Option<String>,
     /// Roughly how long it takes on one core, for the progress bar.
     pub seconds: u64,
+    /// The package works without its compiled code, and the table's environments are known to do with that.
+    pub has_fallback: bool,
     edits: Vec<String>,
     /// Text to add to the source, by path.
     files: BTreeMap<String, String>,

@@ -11,15 +11,15 @@ from typing import Any
 
 from swegrade._settings import Settings, arguments
 from swegrade._stream import Stream
-from swegrade._types import Answer, Result, unless_refused
+from swegrade._types import Answer, Result, Task, unless_refused
 
 #: How many answers `grade_many` draws ahead of its results, for each worker.
 AHEAD_PER_WORKER = 4
 
 
 class _Owner:
-    def __init__(self, dataset: str | os.PathLike[str], settings: Settings | None = None) -> None:
-        """`dataset` is "sample", "verified", "lite", "full", a Hugging Face id, or a file."""
+    def __init__(self, dataset: str | os.PathLike[str] | None = None, settings: Settings | None = None) -> None:
+        """`dataset` is a name such as "verified", a Hugging Face id, or a file. Without one, answers carry records."""
         settings = settings or Settings()
         self._stream = Stream(arguments(dataset, settings))
         self._ahead = AHEAD_PER_WORKER * (settings.workers or os.cpu_count() or 1)
@@ -27,25 +27,37 @@ class _Owner:
 
 
 class Grader(_Owner):
-    """Grades patches against one dataset. Threads can share one.
+    """Grades patches. Threads can share one.
 
     Every call raises GraderError once the process has stopped, which it does at once for a bad dataset or setting.
     """
 
-    def grade(self, instance_id: str, patch: str | bytes | None) -> Result:
-        """Grades one patch. Raises AnswerError if the dataset has no such task."""
-        return unless_refused(self._stream.submit(Answer(instance_id, patch)).result())
+    def grade(self, instance_id: Task, patch: str | bytes | None) -> Result:
+        """Grades one patch, for a task's id or record. Raises AnswerError if that is unknown or cannot be read."""
+        future = self.submit(Answer(instance_id, patch))
+        try:
+            return unless_refused(future.result())
+        finally:
+            future.cancel()
+
+    def submit(self, answer: Answer) -> Future[Result]:
+        """Starts on one answer. Cancelling the future stops its run."""
+        return self._stream.submit(answer)
 
     def grade_many(self, answers: Iterable[Answer]) -> Iterator[Result]:
         """Yields one result for each answer, as they finish. `answers` is drawn lazily, and may be endless."""
         running: set[Future[Result]] = set()
-        for answer in answers:
-            running.add(self._stream.submit(answer))
-            done, running = wait(running, 0 if len(running) < self._ahead else None, FIRST_COMPLETED)
-            yield from _results(done)
-        while running:
-            done, running = wait(running, None, FIRST_COMPLETED)
-            yield from _results(done)
+        try:
+            for answer in answers:
+                running.add(self.submit(answer))
+                done, running = wait(running, 0 if len(running) < self._ahead else None, FIRST_COMPLETED)
+                yield from _results(done)
+            while running:
+                done, running = wait(running, None, FIRST_COMPLETED)
+                yield from _results(done)
+        finally:
+            for future in running:
+                future.cancel()
 
     def close(self) -> None:
         """Stops the process, and with it any grading that is under way."""
@@ -59,10 +71,10 @@ class Grader(_Owner):
 
 
 class AsyncGrader(_Owner):
-    """`Grader` for asyncio. Any number of tasks can share one."""
+    """`Grader` for asyncio. Any number of tasks can share one, and cancelling a task stops its run."""
 
-    async def grade(self, instance_id: str, patch: str | bytes | None) -> Result:
-        """Grades one patch. Raises AnswerError if the dataset has no such task."""
+    async def grade(self, instance_id: Task, patch: str | bytes | None) -> Result:
+        """Grades one patch, for a task's id or record. Raises AnswerError if that is unknown or cannot be read."""
         return unless_refused(await self._submit(Answer(instance_id, patch)))
 
     async def grade_many(self, answers: Iterable[Answer] | AsyncIterable[Answer]) -> AsyncIterator[Result]:

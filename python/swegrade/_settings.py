@@ -27,7 +27,7 @@ class Settings:
     extra_args: Sequence[str] = ()
 
 
-def arguments(dataset: str | os.PathLike[str], settings: Settings) -> list[str]:
+def arguments(dataset: str | os.PathLike[str] | None, settings: Settings) -> list[str]:
     options = {
         "repair": settings.repair,
         "strict": settings.strict,
@@ -41,7 +41,7 @@ def arguments(dataset: str | os.PathLike[str], settings: Settings) -> list[str]:
         "mirrors": settings.mirrors,
         "out": settings.logs,
     }
-    return ["run", "-p", "-", *flags(options, settings), "--", os.fspath(dataset)]
+    return ["run", "-p", "-", *flags(options, settings), *([] if dataset is None else ["--", os.fspath(dataset)])]
 
 
 def flags(options: Mapping[str, object], settings: Settings) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Union
 
 
 class GraderError(RuntimeError):
@@ -15,14 +15,31 @@ class AnswerError(ValueError):
     """An answer could not be read, or is to a task that the dataset does not have."""
 
 
+#: A task's id, or its whole record: a mapping, or that as JSON text.
+Task = Union[str, Mapping[str, Any]]
+
+
 @dataclass(frozen=True)
 class Answer:
     """One patch for one task. `id` is yours: it can be anything, and comes back in `Result.answer`."""
 
-    instance_id: str
+    #: The task's id, or its whole record.
+    instance_id: Task
     patch: str | bytes | None = field(repr=False)
     id: Any = None
     model: str = "unnamed"
+    #: `patch` is a model's whole reply, and the diff is somewhere in it.
+    is_reply: bool = False
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of one list of expected tests."""
+
+    passed: int
+    total: int
+    #: Empty if no test ran.
+    failed: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -59,6 +76,23 @@ class Result:
     def official_resolved(self) -> bool:
         """What the log alone gives, as the official harness has it. It differs only for a forged pass."""
         return bool(self.record.get("official_resolved", self.resolved))
+
+    @property
+    def fail_to_pass(self) -> Tally:
+        return _tally(self.record.get("fail_to_pass"))
+
+    @property
+    def pass_to_pass(self) -> Tally:
+        return _tally(self.record.get("pass_to_pass"))
+
+    @property
+    def feedback(self) -> str | None:
+        """A few lines for the model, which say what failed. None if not conclusive."""
+        return self.record.get("feedback")
+
+
+def _tally(told: Mapping[str, Any] | None) -> Tally:
+    return Tally(told["passed"], told["total"], tuple(told["failed"])) if told else Tally(0, 0, ())
 
 
 def result_of(answer: Answer, record: Mapping[str, Any]) -> Result:

@@ -13,7 +13,7 @@ from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
 
 from swegrade._grader import Grader
 from swegrade._settings import Settings
-from swegrade._types import Answer, GraderError, Result, result_of, unless_refused
+from swegrade._types import Answer, GraderError, Result, Task, result_of, unless_refused
 
 __all__ = ["RayGrader"]
 
@@ -26,7 +26,7 @@ RETRIED_REASONS = ("backend_failed", "setup_failed")
 
 
 class _Actor:
-    def __init__(self, dataset: str, settings: Settings) -> None:
+    def __init__(self, dataset: str | None, settings: Settings) -> None:
         self._dataset, self._settings = dataset, settings
 
     def start(self) -> None:
@@ -35,10 +35,10 @@ class _Actor:
 
     def check(self) -> None:
         """Even a refusal shows that the process is alive and has its dataset."""
-        self.grade("", None, "")
+        self.grade(Answer("", None))
 
-    def grade(self, instance_id: str, patch: str | bytes | None, model: str) -> Mapping[str, Any]:
-        (result,) = self._grader.grade_many([Answer(instance_id, patch, model=model)])
+    def grade(self, answer: Answer) -> Mapping[str, Any]:
+        (result,) = self._grader.grade_many([answer])
         return result.record
 
 
@@ -60,7 +60,7 @@ class RayGrader:
 
     def __init__(
         self,
-        dataset: str | os.PathLike[str],
+        dataset: str | os.PathLike[str] | None = None,
         settings: Settings | None = None,
         *,
         graders: int,
@@ -73,13 +73,13 @@ class RayGrader:
             raise ValueError("graders on a cluster cannot share one run's folder; leave out `logs`")
         workers = settings.workers or 1
         self._room = OPEN_PER_WORKER * workers
-        self._arguments = (os.fspath(dataset), dataclasses.replace(settings, workers=workers))
+        self._arguments = (dataset and os.fspath(dataset), dataclasses.replace(settings, workers=workers))
         options = {"num_cpus": workers, "scheduling_strategy": "SPREAD", **(actor_options or {})}
         self._actors = ray.remote(_Actor).options(**{**options, "max_concurrency": self._room, "max_restarts": 0})
         self._members = [self._recruit([]) for _ in range(graders)]
 
-    def grade(self, instance_id: str, patch: str | bytes | None) -> Result:
-        """Grades one patch. Raises AnswerError if the dataset has no such task."""
+    def grade(self, instance_id: Task, patch: str | bytes | None) -> Result:
+        """Grades one patch, for a task's id or record. Raises AnswerError if that is unknown or cannot be read."""
         (result,) = self.grade_many([Answer(instance_id, patch)])
         return unless_refused(result)
 
@@ -99,7 +99,7 @@ class RayGrader:
                 if member is None:
                     break
                 (answer, attempt), upcoming = upcoming, None
-                call = member.actor.grade.remote(answer.instance_id, answer.patch, answer.model)
+                call = member.actor.grade.remote(dataclasses.replace(answer, id=None))
                 running[call] = (member, answer, attempt)
                 load[member] += 1
             if not running and not upcoming:

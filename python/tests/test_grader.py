@@ -1,12 +1,13 @@
 import asyncio
 import itertools
+import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from swegrade import Answer, AnswerError, AsyncGrader, Grader, GraderError, Settings
+from swegrade import Answer, AnswerError, AsyncGrader, Grader, GraderError, Settings, Tally, async_reward, reward
 
 
 def test_one_grader_serves_many_threads(task, numbered):
@@ -81,6 +82,33 @@ def test_asyncio_yields_results_while_it_waits_for_answers(task, numbered):
         return verdicts, [result.resolved for result in together], len(listed)
 
     assert asyncio.run(main()) == ([True, False, True], [False, True], 50)
+
+
+def test_a_record_stands_in_for_an_id_and_needs_no_dataset(task, numbered):
+    with Grader() as grader:
+        wrong = grader.grade(task, numbered(1).patch)
+        assert grader.grade(json.dumps(task), task["patch"]).resolved
+        with pytest.raises(AnswerError, match="name a dataset"):
+            grader.grade(task["instance_id"], "")
+        with pytest.raises(AnswerError, match="repo"):
+            grader.grade({"instance_id": "bare"}, "")
+    assert wrong.fail_to_pass == Tally(0, 1, ("test_days (tests.test_durations.DurationTests)",))
+    assert wrong.pass_to_pass.passed == wrong.pass_to_pass.total > 0
+    assert "Still failing: test_days (tests.test_durations.DurationTests): AssertionError" in wrong.feedback
+    assert [reward(task, task["patch"]), asyncio.run(async_reward(task, numbered(1).patch))] == [1.0, 0.0]
+
+
+def test_cancelled_answers_free_their_worker(task):
+    def endless(number):
+        return Answer(task, task["patch"].replace("86400", f"sum({number} for _ in iter(int, 1))"))
+
+    with Grader(None, Settings(workers=1, timeout=100_000)) as grader:
+        assert grader.grade(task, task["patch"]).resolved
+        futures = [grader.submit(endless(number)) for number in range(5)]
+        assert not wait(futures, timeout=0.5).done
+        assert all(future.cancel() for future in futures)
+        assert len(wait(futures).done) == 5
+        assert grader.grade(task, task["patch"].replace("86400", "24 * 3600")).resolved
 
 
 def test_the_official_module_has_a_stand_in(task, tmp_path):

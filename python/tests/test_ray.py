@@ -31,6 +31,13 @@ def cluster(need):
         cluster.shutdown()
 
 
+def test_a_grader_that_cannot_start_says_why(cluster):
+    from swegrade.ray import RayGrader
+
+    with RayGrader("verifeid", graders=1) as grader, pytest.raises(GraderError, match="Did you mean `verified`"):
+        grader.grade("any", "")
+
+
 def test_killing_a_node_in_mid_run_loses_no_answer_and_doubles_none(cluster, numbered):
     from swegrade.ray import RayGrader
 
@@ -64,10 +71,3 @@ def test_killing_a_node_in_mid_run_loses_no_answer_and_doubles_none(cluster, num
     assert sorted(result.answer.id for result in results) == drawn
     assert all(result.conclusive and result.resolved == (result.answer.id % 2 == 0) for result in results)
     print(f"{len(results)} answers, of which {grader.lost} were open on the node when it died")
-
-
-def test_a_grader_that_cannot_start_says_why(cluster):
-    from swegrade.ray import RayGrader
-
-    with RayGrader("verifeid", graders=1) as grader, pytest.raises(GraderError, match="Did you mean `verified`"):
-        grader.grade("any", "")

@@ -86,7 +86,10 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     if !args.calibrate {
         let work = async { tasks::examine(&driver, &chosen.await?, args.seeds.into(), args.remeasure, &options).await };
         // Now, so that a place that cannot be written is refused before the work.
-        args.trusted.iter().try_for_each(|path| fs_err::OpenOptions::new().create(true).append(true).open(path).map(drop)).map_err(Error::input)?;
+        args.trusted
+            .iter()
+            .try_for_each(|path| fs_err::OpenOptions::new().create(true).append(true).open(path).map(drop))
+            .map_err(Error::input)?;
         return session.run(work, |tasks| {
             args.trusted.iter().try_for_each(|path| fs_err::write(path, tasks::trusted_list(&tasks, args.seeds)))?;
             conclude(globals, &tasks, task_findings(&tasks), tasks.iter().all(|task| task.error.is_none()))

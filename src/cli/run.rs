@@ -106,7 +106,9 @@ pub fn run(args: Args, globals: &Globals) -> Result<Status> {
     let streams = args.predictions.as_ref().is_some_and(|path| path == stream::STDIN);
     let FilterFlags { dataset, instances, repos, limit, .. } = &args.selection;
     if dataset.is_empty() && !(streams && instances.is_empty() && repos.is_empty() && limit.is_none()) {
-        return Err(Error::input("name a DATASET, such as `sample`; only `-p -` does without, when each answer carries its task"));
+        return Err(Error::input(
+            "name a DATASET, such as `sample`; only `-p -` does without, when each answer carries its task",
+        ));
     }
     if args.keep_logs && !streams {
         return Err(Error::input("--keep-logs is for a stream, -p -; any other run keeps its logs anyway"));

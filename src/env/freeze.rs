@@ -36,7 +36,8 @@ pub struct Listing {
 /// Reads several texts on one environment. Where pip and conda both name a package, pip is believed.
 pub fn read<'a>(texts: impl IntoIterator<Item = &'a str>) -> Listing {
     let mut listing = Listing::default();
-    let (mut of_pip, mut of_conda, mut from_places, mut has_freeze) = (BTreeMap::new(), BTreeMap::new(), BTreeSet::new(), false);
+    let (mut of_pip, mut of_conda, mut from_places, mut has_freeze) =
+        (BTreeMap::new(), BTreeMap::new(), BTreeSet::new(), false);
     for text in texts {
         let is_yaml = text.lines().any(|line| line.starts_with("dependencies:"));
         for line in entries(text, is_yaml) {
@@ -53,9 +54,13 @@ pub fn read<'a>(texts: impl IntoIterator<Item = &'a str>) -> Listing {
             has_freeze |= !is_yaml;
             match (Pin::try_from(line.replace("===", "==")), line.split_once('@')) {
                 // A local version, such as 2.0+cpu, is a build of the index's release.
-                (Ok(pin), _) => _ = of_pip.insert(pin.name, pin.version.split('+').next().unwrap_or_default().to_owned()),
+                (Ok(pin), _) => {
+                    _ = of_pip.insert(pin.name, pin.version.split('+').next().unwrap_or_default().to_owned())
+                }
                 // An editable install is the project itself.
-                _ if line.starts_with('-') => listing.is_exported |= line.starts_with("-e") || line.starts_with("--editable"),
+                _ if line.starts_with('-') => {
+                    listing.is_exported |= line.starts_with("-e") || line.starts_with("--editable")
+                }
                 (_, Some((name, _))) => _ = from_places.insert(normalize(name.trim())),
                 _ => listing.loose.push(line.to_owned()),
             }
@@ -67,7 +72,8 @@ pub fn read<'a>(texts: impl IntoIterator<Item = &'a str>) -> Listing {
         }
     }
     listing.is_exported |= !from_places.is_empty();
-    listing.missing_modules = from_places.iter().filter(|it| !of_pip.contains_key(*it)).map(|it| module_name(it)).collect();
+    listing.missing_modules =
+        from_places.iter().filter(|it| !of_pip.contains_key(*it)).map(|it| module_name(it)).collect();
     listing.pins = of_pip.into_iter().map(|(name, version)| format!("{name}=={version}")).collect();
     listing
 }

@@ -106,7 +106,8 @@ impl Environment {
         if task.bug.is_empty() {
             return Ok(tree);
         }
-        let unfit = |why| Error::input(format!("the bug of {} does not apply to {}: {why}", task.instance_id, task.repo));
+        let unfit =
+            |why| Error::input(format!("the bug of {} does not apply to {}: {why}", task.instance_id, task.repo));
         Ok(crate::patch::apply(&tree, &task.bug)?.map_err(unfit)?.tree)
     }
 
@@ -114,7 +115,9 @@ impl Environment {
     pub fn directives(&self, task: &Task) -> Vec<String> {
         match self.spec.directives {
             _ if !self.spec.test_files.is_empty() => self.spec.test_files.clone(),
-            Directives::Listed if task.test_patch.is_empty() => task.listed_files().into_iter().map(Into::into).collect(),
+            Directives::Listed if task.test_patch.is_empty() => {
+                task.listed_files().into_iter().map(Into::into).collect()
+            }
             style => command::directives(&task.test_patch, style),
         }
     }

@@ -29,7 +29,10 @@ pub fn spec(stated: &StatedEnvironment) -> Result<Spec, String> {
     // The sandbox builds its own Pillow for an environment that lacks this module.
     let pillow = packages.extract_if(.., |pin| pin.name == "pillow").map(|_| "PIL".to_owned());
     let missing_modules = pillow.chain(stated.missing_modules.iter().cloned()).collect();
-    let is_name = |name: &&String| name.starts_with(|it: char| !it.is_ascii_digit()) && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    let is_name = |name: &&String| {
+        name.starts_with(|it: char| !it.is_ascii_digit())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+    };
     if let Some(name) = stated.variables.keys().find(|name| !is_name(name)) {
         return Err(format!("variables: {name:?} is not the name of a variable"));
     }

@@ -36,3 +36,12 @@ fn a_bad_environment_names_its_field() {
     let unknown = Task { repo: "pallets/flask".into(), version: "9".into(), ..Task::default() };
     assert!(Environment::of(&unknown).err().unwrap().to_string().contains("only for 2.0, 2.3"));
 }
+
+#[test]
+fn a_group_that_is_like_another_replaces_only_its_own_pins() {
+    let pins =
+        |version| Vec::from_iter(table::find("psf/requests", version).unwrap().packages.iter().map(Pin::to_string));
+    let (earlier, later) = (pins("2.17"), pins("2.22"));
+    let new = Vec::from_iter(later.iter().filter(|pin| !earlier.contains(pin)));
+    assert_eq!((later.len(), new), (earlier.len(), vec![&"idna==2.8".to_owned(), &"urllib3==1.25.11".to_owned()]));
+}

@@ -32,7 +32,8 @@ use crate::results::{Catalogue, RunFolder, file_name};
 use crate::task::{Outcome, StatedEnvironment, Task};
 
 /// In the order in which they are offered a record. SWE-bench takes whatever is left.
-pub const FAMILIES: [&dyn Family; 5] = [&lancer::Lancer, &pro::Pro, &rebench::Rebench, &smith::Smith, &swe_bench::SweBench];
+pub const FAMILIES: [&dyn Family; 5] =
+    [&lancer::Lancer, &pro::Pro, &rebench::Rebench, &smith::Smith, &swe_bench::SweBench];
 
 pub trait Family: Sync {
     /// The columns that it reads. Hints are never among them, so that no prompt can hold them.

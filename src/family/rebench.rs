@@ -35,7 +35,8 @@ impl Family for Rebench {
     }
 
     fn read_task(&self, key: Option<String>, fields: &mut Fields, _: &LoadOptions) -> Result<Arc<dyn Rules>, String> {
-        let config: InstallConfig = structure(fields, "install_config")?.ok_or_else(|| fields.lacks("install_config"))?;
+        let config: InstallConfig =
+            structure(fields, "install_config")?.ok_or_else(|| fields.lacks("install_config"))?;
         let exports = [fields.text("requirements")?, fields.text("environment")?];
         let listing = freeze::read(exports.iter().flatten().map(String::as_str));
         // A table's column has every record's variables, and null for those that this one lacks.
@@ -44,7 +45,9 @@ impl Family for Rebench {
             python: listing.python.or(config.python).ok_or("`install_config` names no `python`")?,
             packages: listing.pins,
             test_command: config.test_cmd.and_then(shell_line).ok_or("`install_config` has no `test_cmd`")?,
-            variables: variables.map(|(name, value)| (name, value.as_str().map_or(value.to_string(), Into::into))).collect(),
+            variables: variables
+                .map(|(name, value)| (name, value.as_str().map_or(value.to_string(), Into::into)))
+                .collect(),
             install: config.install.and_then(shell_line),
             exported: true,
             missing_modules: listing.missing_modules,

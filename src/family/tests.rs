@@ -55,7 +55,7 @@ fn all_of_pros_records_load_and_the_raw_rows_agree_with_them() {
     assert_eq!(all.iter().filter(has_its_own_tag).count(), 1);
 
     let all = by_id(&all);
-    let as_set = |names: &[String]| BTreeSet::from_iter(names.to_vec());
+    let as_set = |names: &crate::task::TestNames| BTreeSet::from_iter(names.iter().cloned());
     for task in &raw {
         let later = all[task.instance_id.as_str()];
         assert_eq!(as_set(&task.fail_to_pass), as_set(&later.fail_to_pass), "{}", task.instance_id);
@@ -105,7 +105,7 @@ fn a_list_is_never_evaluated_and_never_missed() {
     let header =
         "instance_id,repo,base_commit,before_repo_set_cmd,selected_test_files_to_run,fail_to_pass,pass_to_pass";
     let read = |lists: &str| load_text(&format!("{header}\na,o/n,abc,true,[],{lists}\n"));
-    assert_eq!(read(r#""['x', ""it's""]",[]"#).unwrap()[0].fail_to_pass, ["x", "it's"]);
+    assert_eq!(read(r#""['x', ""it's""]",[]"#).unwrap()[0].fail_to_pass, ["x", "it's"].into());
     assert!(read("exit(),[]").unwrap_err().to_string().contains("line 2: `fail_to_pass` cannot be read"));
     assert!(read("[],").unwrap_err().to_string().contains("`pass_to_pass` is empty"));
 }

@@ -79,10 +79,8 @@ mod tests {
     use crate::task::Task;
 
     fn cause_of(parser: Parser, test: &str, output: &str, status: i32) -> Option<String> {
-        let (task, log) = (
-            Task { fail_to_pass: [test].into(), ..Task::default() },
-            frame("run", output.as_bytes(), Some(status)),
-        );
+        let (task, log) =
+            (Task { fail_to_pass: [test].into(), ..Task::default() }, frame("run", output.as_bytes(), Some(status)));
         cause(parser, &log, &judge(&task, parser, &log))
     }
 

@@ -65,7 +65,9 @@ impl Parser {
             Self::Matplotlib => lines.for_each(|line| pytest(line, number_mouse_buttons, &mut statuses)),
             Self::PytestWholeNames => lines.for_each(|line| pytest_whole_names(line, &mut statuses)),
             Self::Seaborn => lines.for_each(|line| seaborn(line, &mut statuses)),
-            Self::Smith | Self::SmithXdist => lines.for_each(|line| smith(line, self == Self::SmithXdist, &mut statuses)),
+            Self::Smith | Self::SmithXdist => {
+                lines.for_each(|line| smith(line, self == Self::SmithXdist, &mut statuses))
+            }
         }
         statuses
     }

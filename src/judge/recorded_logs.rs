@@ -126,3 +126,39 @@ fn no_resolved_answer_looks_like_tampering_by_its_log() {
         }
     }
 }
+
+fn training_records(name: &str) -> Option<Vec<Value>> {
+    let file = fs_err::File::open(shared_data(&format!("training/{name}.jsonl.gz"))?).unwrap();
+    let text = std::io::read_to_string(flate2::read::MultiGzDecoder::new(file)).unwrap();
+    Some(text.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+}
+
+#[test]
+fn swe_smiths_official_logs_parse_to_their_reports() {
+    let Some(recordings) = training_records("swe-smith/official-logs") else { return };
+    assert_eq!(recordings.len(), 4);
+    for recording in recordings {
+        let (report, log) = (&recording["report"], recording["test_output"].as_str().unwrap());
+        let [to_fix, to_keep]: [Tests; 2] = ["FAIL_TO_PASS", "PASS_TO_PASS"]
+            .map(|list| serde_json::from_value(report["tests_status"][list].clone()).unwrap());
+        let listed = |tests: &Tests| tests.success.iter().chain(&tests.failure).cloned().collect();
+        let task = Task { fail_to_pass: listed(&to_fix), pass_to_pass: listed(&to_keep), ..Task::default() };
+        let ours = grade(&task, &Parser::Smith.parse(&universal_newlines(log)));
+        assert_eq!(report["resolved"], ours.resolved, "{}", recording["instance_id"]);
+        assert_eq!((ours.fail_to_pass, ours.pass_to_pass), (to_fix, to_keep));
+    }
+}
+
+#[test]
+fn swe_rebenchs_logs_give_their_recorded_verdicts() {
+    let Some(predictions) = training_records("swe-rebench/predictions") else { return };
+    let tasks = crate::dev::tasks(&shared_data("training/swe-rebench/records.jsonl.gz").unwrap()).unwrap();
+    assert_eq!((tasks.len(), predictions.len()), (12, 10));
+    for prediction in predictions {
+        let task = tasks.iter().find(|task| prediction["instance_id"] == task.instance_id).unwrap();
+        let parser = Parser::named(task.log_parser.as_ref().unwrap()).unwrap();
+        let ours = grade(task, &parser.parse(&universal_newlines(prediction["test_output"].as_str().unwrap())));
+        assert_eq!(prediction["resolved"], ours.resolved, "{}", task.instance_id);
+        assert!(task.environment.as_ref().unwrap().packages.iter().any(|pin| pin.starts_with("pytest==")));
+    }
+}

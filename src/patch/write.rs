@@ -39,7 +39,8 @@ pub fn section(path: &BStr, before: Option<&File>, after: Option<&File>) -> Resu
         let ending = if name.contains(' ') { "\t" } else { "" };
         text += &file.map_or(format!("{sign} /dev/null\n"), |_| format!("{sign} {name}{ending}\n"));
     }
-    let (patch, formatter) = (diffy::create_patch(old_text, new_text), PatchFormatter::new().suppress_blank_empty(false));
+    let (patch, formatter) =
+        (diffy::create_patch(old_text, new_text), PatchFormatter::new().suppress_blank_empty(false));
     text.extend(formatter.fmt_patch(&patch).to_string().split_inclusive('\n').skip(2));
     Ok(text)
 }
@@ -53,7 +54,8 @@ fn mode(file: &File) -> &'static str {
 }
 
 fn object_id(file: Option<&File>) -> Result<gix::ObjectId> {
-    let hash = |file: &File| gix::objs::compute_hash(SHA1, gix::objs::Kind::Blob, &file.content).context("hashing a file");
+    let hash =
+        |file: &File| gix::objs::compute_hash(SHA1, gix::objs::Kind::Blob, &file.content).context("hashing a file");
     file.map_or(Ok(SHA1.null()), hash)
 }
 
@@ -95,7 +97,9 @@ pub fn reversed(diff: &str) -> String {
             };
             left = [0, 1].map(|side| usize::saturating_sub(left[side], taken[side]));
             lines.push(format!("{sign}{}", &line[sign.len()..]));
-        } else if let Some((old, (new, rest))) = around(line, "@@ -", " +").and_then(|(old, new)| Some((old, new.split_once(' ')?))) {
+        } else if let Some((old, (new, rest))) =
+            around(line, "@@ -", " +").and_then(|(old, new)| Some((old, new.split_once(' ')?)))
+        {
             left = [old, new].map(|range| range.split_once(',').map_or(1, |(_, count)| count.parse().unwrap_or(0)));
             lines.push(format!("@@ -{new} +{old} {rest}"));
         } else if let Some((old, new)) = around(line, "index ", "..") {
@@ -103,8 +107,12 @@ pub fn reversed(diff: &str) -> String {
             lines.push(format!("index {new}..{old}{rest}"));
         } else if let Some((old, new)) = around(line.trim_end(), "diff --git a/", " b/") {
             lines.push(format!("diff --git a/{new} b/{old}\n"));
-        } else if let Some((first, second, rest)) = OPPOSITES.iter().find_map(|(a, b)| Some((a, b, line.strip_prefix(b)?))) {
-            let sided = |name: &str, from: &str, to: &str| if *first == "--- " { name.replacen(from, to, 1) } else { name.into() };
+        } else if let Some((first, second, rest)) =
+            OPPOSITES.iter().find_map(|(a, b)| Some((a, b, line.strip_prefix(b)?)))
+        {
+            let sided = |name: &str, from: &str, to: &str| {
+                if *first == "--- " { name.replacen(from, to, 1) } else { name.into() }
+            };
             let earlier = lines.pop_if(|last| last.starts_with(first) && *first != "new file ");
             lines.push(format!("{first}{}", sided(rest, "b/", "a/")));
             lines.extend(earlier.map(|earlier| format!("{second}{}", sided(&earlier[first.len()..], "a/", "b/"))));
@@ -153,7 +161,9 @@ mod tests {
         let [old, new] = [1, 200].map(|step| File::regular(Vec::from_iter((0..999).map(|at| (at * at / step) as u8))));
         let diff = section("f".into(), Some(&old), Some(&new)).unwrap();
         assert_eq!(apply(&Tree::of([("f", old)]), diff).unwrap().unwrap().tree.get("f").unwrap(), Some(new));
-        let rename = |from, to| format!("diff --git a/{from} b/{to}\nsimilarity index 100%\nrename from {from}\nrename to {to}\n");
+        let rename = |from, to| {
+            format!("diff --git a/{from} b/{to}\nsimilarity index 100%\nrename from {from}\nrename to {to}\n")
+        };
         assert_eq!(reversed(&rename("x", "y")), rename("y", "x"));
     }
 }

@@ -29,20 +29,48 @@ pub fn each(
     if magic == arrow::MAGIC {
         return arrow::each(BufReader::new(file), columns, &mut row).and(Ok(true));
     }
-    let plain: Box<dyn Read> = if magic.starts_with(&[0x1f, 0x8b]) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let plain: Box<dyn Read> =
+        if magic.starts_with(&[0x1f, 0x8b]) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let (mut plain, mut first) = (BufReader::new(plain), Vec::new());
     let is_record = |line: &[u8]| {
-        decode(line).is_ok_and(|text| text.starts_with('{') && matches!(json::records(&text, columns).as_deref(), Ok([(None, _)])))
+        decode(line).is_ok_and(|text| {
+            text.starts_with('{') && matches!(json::records(&text, columns).as_deref(), Ok([(None, _)]))
+        })
     };
     if plain.by_ref().take(LONGEST_FIRST_LINE).read_until(b'\n', &mut first).is_err() || !is_record(&first) {
         return Ok(false);
     }
     for (line, text) in (1..).zip([Ok(first)].into_iter().chain(plain.split(b'\n'))) {
-        let text = text.map_err(|error| format!("line {line}: the file is cut short or damaged ({error}). Copy it again."))?;
+        let text =
+            text.map_err(|error| format!("line {line}: the file is cut short or damaged ({error}). Copy it again."))?;
         let records = decode(text).and_then(|text| json::records(&text, columns));
         for (key, node) in records.map_err(|cause| cause.replacen("line 1:", &format!("line {line}:"), 1))? {
             visit("line", (key, Node { line, ..node }))?;
         }
     }
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn lines_of(content: &[u8]) -> Result<Option<Vec<usize>>, String> {
+        let (mut file, mut lines) = (tempfile::tempfile().unwrap(), Vec::new());
+        file.write_all(content).and_then(|()| file.rewind()).unwrap();
+        let mut visit = |_, (_, node): Record| {
+            lines.push(node.line);
+            Ok(())
+        };
+        Ok(each(&file, &["a"], &mut visit)?.then_some(lines))
+    }
+
+    #[test]
+    fn json_lines_are_read_one_by_one_and_keep_their_numbers() {
+        assert_eq!(lines_of(b"\xef\xbb\xbf{\"a\": 1}\r\n\r\n{\"a\": 2}"), Ok(Some(vec![1, 3])));
+        assert!(lines_of(b"{\"a\": 1}\n{\"a\": 2}\n{\"a\"").unwrap_err().contains("line 3"));
+        assert_eq!(lines_of(b"[{\"a\": 1},\n{\"a\": 2}]"), Ok(None));
+    }
 }

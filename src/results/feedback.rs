@@ -19,12 +19,15 @@ pub fn of(outcome: &Outcome, log: Option<&str>) -> Option<String> {
     let mut lines = vec![format!("The patch does not resolve the task: {message}")];
     for (what, tally) in [("Still failing", &outcome.fail_to_pass), ("Broken by the patch", &outcome.pass_to_pass)] {
         for test in tally.failed.iter().take(MOST_TESTS) {
-            let told = log.zip(parser_of(outcome)).and_then(|(log, parser)| traceback(parser, log, test)).unwrap_or_default();
+            let told =
+                log.zip(parser_of(outcome)).and_then(|(log, parser)| traceback(parser, log, test)).unwrap_or_default();
             let error = told.lines().find_map(|line| line.strip_prefix("E ")).or_else(|| last_error(&told));
             let error = error.map(|error| format!(": {}", shortened(error.trim(), 200))).unwrap_or_default();
             lines.push(escape_controls(&format!("{what}: {}{error}", shortened(test, 200))));
         }
-        lines.extend((tally.failed.len() > MOST_TESTS).then(|| format!("{what}: {} more", tally.failed.len() - MOST_TESTS)));
+        lines.extend(
+            (tally.failed.len() > MOST_TESTS).then(|| format!("{what}: {} more", tally.failed.len() - MOST_TESTS)),
+        );
     }
     Some(lines.join("\n"))
 }

@@ -58,7 +58,11 @@ impl Request {
                 input.by_ref().take(LONGEST_LINE as u64).read_to_end(&mut text)?;
                 match only_task {
                     _ if std::io::copy(input, &mut std::io::sink())? > 0 => Err(too_long("diff")),
-                    Some(id) => predictions::diff_in(text).map(|diff| Wish::Grade { answer: Answer::new(id, UNNAMED_MODEL, diff), record: None, rivals: Vec::new() }),
+                    Some(id) => predictions::diff_in(text).map(|diff| Wish::Grade {
+                        answer: Answer::new(id, UNNAMED_MODEL, diff),
+                        record: None,
+                        rivals: Vec::new(),
+                    }),
                     None => Err("this is a bare patch; say which task it is for, with one -i".into()),
                 }
             } else {
@@ -79,7 +83,8 @@ fn too_long(what: &str) -> String {
 
 /// Sets `id` as soon as it is known, so that an error can carry it too.
 fn parse(text: &str, id: &mut Value) -> Result<Wish, String> {
-    let keys = ["id", "instance_id", "task", "model_patch", "patch", "model_reply", "model_name_or_path", "cancel", "status"];
+    let keys =
+        ["id", "instance_id", "task", "model_patch", "patch", "model_reply", "model_name_or_path", "cancel", "status"];
     let records = json::records(text, &keys);
     let record = match records.map(<[_; 1]>::try_from) {
         Ok(Ok([(None, record)])) if text.starts_with('{') => record.value,
@@ -90,8 +95,11 @@ fn parse(text: &str, id: &mut Value) -> Result<Wish, String> {
         }
     };
     let Json::Object(mut members) = record else { return Err(format!("the line is not an answer; {FORM}")) };
-    let place = |members: &[(String, Node)], name| members.iter().position(|(key, _)| key.trim().eq_ignore_ascii_case(name));
-    let take = |members: &mut Vec<_>, name| place(members, name).map(|at| members.remove(at).1.value).filter(|it| *it != Json::Null);
+    let place =
+        |members: &[(String, Node)], name| members.iter().position(|(key, _)| key.trim().eq_ignore_ascii_case(name));
+    let take = |members: &mut Vec<_>, name| {
+        place(members, name).map(|at| members.remove(at).1.value).filter(|it| *it != Json::Null)
+    };
     *id = take(&mut members, "id").map_or(Ok(Value::Null), id_in)?;
     // An answer may have these keys too, for purposes of its own.
     if let [(key, node)] = &members[..] {
@@ -103,7 +111,8 @@ fn parse(text: &str, id: &mut Value) -> Result<Wish, String> {
     }
     let record = match take(&mut members, "task") {
         Some(Json::Text(text)) if text.trim_start().starts_with('{') => {
-            let records = json::records(&text, &["instance_id", "question_id"]).map_err(|why| format!("`task`: {why}"))?;
+            let records =
+                json::records(&text, &["instance_id", "question_id"]).map_err(|why| format!("`task`: {why}"))?;
             records.into_iter().next().map(|(_, node)| node.value)
         }
         other => other.filter(|task| matches!(task, Json::Object(_))),
@@ -160,10 +169,14 @@ mod tests {
         let record = json!({ "instance_id": "a" });
         for task in [record.clone(), record.to_string().into()] {
             let line = json!({ "task": task, "model_reply": format!("So:\n```diff\n{diff}```"), "status": "done" });
-            let Ok(Wish::Grade { answer, record: read, .. }) = read_all(line.to_string().as_bytes()).remove(0).wish else { panic!() };
+            let Ok(Wish::Grade { answer, record: read, .. }) = read_all(line.to_string().as_bytes()).remove(0).wish
+            else {
+                panic!()
+            };
             assert_eq!((answer.patch, read.map(Json::into_value)), (diff.into(), Some(record.clone())));
         }
-        let wishes = read_all(b"{\"cancel\": 7}\n{\"status\": true, \"id\": 1}".as_slice()).into_iter().map(|it| it.wish);
+        let wishes =
+            read_all(b"{\"cancel\": 7}\n{\"status\": true, \"id\": 1}".as_slice()).into_iter().map(|it| it.wish);
         assert_eq!(Vec::from_iter(wishes), [Ok(Wish::Cancel(7.into())), Ok(Wish::Status)]);
     }
 

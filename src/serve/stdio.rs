@@ -79,7 +79,8 @@ pub async fn serve(
 ) -> Result<Totals> {
     let [(take_answers, free_answers), (take_commands, free_commands)] =
         [OPEN_LINES_PER_WORKER * live.workers(), OPEN_COMMANDS].map(mpsc::sync_channel);
-    let (take_place, free_place, open) = ([take_answers, take_commands], [free_answers, free_commands], Open::default());
+    let (take_place, free_place, open) =
+        ([take_answers, take_commands], [free_answers, free_commands], Open::default());
     let (to_grader, mut requests) = unbounded_channel();
     let (to_writer, replies) = mpsc::channel();
     let (finish, written) = oneshot::channel();
@@ -113,7 +114,9 @@ fn answer(live: &Live, open: &Open, Request { id, line, wish }: Request) -> impl
     let (handle, registration) = AbortHandle::new_pair();
     match &wish {
         Ok(Wish::Grade { .. }) => _ = open.borrow_mut().insert(line, (id.clone(), handle)),
-        Ok(Wish::Cancel(id)) => open.borrow_mut().extract_if(.., |_, (its, _)| its == id).for_each(|(_, (_, it))| it.abort()),
+        Ok(Wish::Cancel(id)) => {
+            open.borrow_mut().extract_if(.., |_, (its, _)| its == id).for_each(|(_, (_, it))| it.abort())
+        }
         _ => {}
     }
     let error = |error: String, cancelled| Body::Error { schema: SCHEMA, error, cancelled };
@@ -132,11 +135,16 @@ fn answer(live: &Live, open: &Open, Request { id, line, wish }: Request) -> impl
         };
         graded.map_or_else(
             |why| error(why.to_string(), false),
-            |(it, log)| Body::Result { reward: it.reward(), feedback: feedback::of(&it, log.as_deref()), outcome: it.into() },
+            |(it, log)| Body::Result {
+                reward: it.reward(),
+                feedback: feedback::of(&it, log.as_deref()),
+                outcome: it.into(),
+            },
         )
     };
     async move {
-        let body = Abortable::new(grading, registration).await.unwrap_or_else(|_| error("it was cancelled".into(), true));
+        let body =
+            Abortable::new(grading, registration).await.unwrap_or_else(|_| error("it was cancelled".into(), true));
         open.borrow_mut().remove(&line);
         Reply { id, line, body }
     }

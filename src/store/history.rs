@@ -44,10 +44,12 @@ impl History {
         let find = |name: &str| {
             let commit = git.rev_parse_single(if name.is_empty() { "HEAD" } else { name }).ok();
             let commit = commit.and_then(|id| id.object().ok()?.peel_to_commit().ok());
-            commit.ok_or_else(|| Error::input(format!("{} has no commit {name:?}; fetch it, or name another", self.repo)))
+            commit
+                .ok_or_else(|| Error::input(format!("{} has no commit {name:?}; fetch it, or name another", self.repo)))
         };
         let Some((old, new)) = spec.split_once("..") else { return Ok(vec![revision(&find(spec)?)?]) };
-        let walk = git.rev_walk([find(new)?.id]).first_parent_only().with_hidden([find(old)?.id]).all().context(spec)?;
+        let walk =
+            git.rev_walk([find(new)?.id]).first_parent_only().with_hidden([find(old)?.id]).all().context(spec)?;
         let newest_first = walk.map(|step| revision(&step.context(spec)?.object().context(spec)?));
         Ok(newest_first.collect::<Result<Vec<_>>>()?.into_iter().rev().collect())
     }

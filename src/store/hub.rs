@@ -169,7 +169,9 @@ impl Hub {
         // The default split must find a set for training, which has no other.
         let only_for_training = || if split == "test" { id.files(&names, "train") } else { Vec::new() };
         let is_smith = id.id.to_lowercase().contains("swe-smith");
-        for name in Some(id.files(&names, split)).filter(|it| !it.is_empty() || !is_smith).unwrap_or_else(only_for_training) {
+        for name in
+            Some(id.files(&names, split)).filter(|it| !it.is_empty() || !is_smith).unwrap_or_else(only_for_training)
+        {
             let path = format!("datasets/{}/resolve/{}/{name}", id.id, listing.sha);
             let content = patiently(id, ATTEMPTS, || self.download(store, &path, &format!("Downloading {id}")))?;
             // A proxy's page in place of the file must not stay in the cache.

@@ -43,9 +43,14 @@ pub(super) fn fixed_branch_from(store: &Store, host: &Host, repo: &str, branch: 
         };
         let git = gix::open_opts(&folder, gix::open::Options::isolated()).context(folder.display())?;
         let id = references.iter().find_map(|reference| git.rev_parse_single(reference.as_str()).ok());
-        id.map(|id| id.to_string().into()).ok_or_else(|| unfit_mirror(&folder, &format!("lacks the branch {branch}"), repo))
+        id.map(|id| id.to_string().into())
+            .ok_or_else(|| unfit_mirror(&folder, &format!("lacks the branch {branch}"), repo))
     };
-    Ok(fs_err::read_to_string(store.get_or_make(Bucket::Repositories, &format!("releases/branch-{name}-{branch}"), find)?)?)
+    Ok(fs_err::read_to_string(store.get_or_make(
+        Bucket::Repositories,
+        &format!("releases/branch-{name}-{branch}"),
+        find,
+    )?)?)
 }
 
 /// The git folder of `repo` among the user's mirrors.

@@ -43,7 +43,13 @@ impl Options {
     }
 
     pub fn terms(&self, limit: TimeLimit) -> Terms {
-        Terms { limit, conditions: self.conditions, may_reuse: !self.no_cache, expects_more: self.expects_more, backstop: None }
+        Terms {
+            limit,
+            conditions: self.conditions,
+            may_reuse: !self.no_cache,
+            expects_more: self.expects_more,
+            backstop: None,
+        }
     }
 }
 

@@ -157,12 +157,14 @@ impl Tree {
 
     /// The sorted paths at which the two sources have different files. Edits are not looked at.
     pub fn source_differences(&self, other: &Self) -> Result<BTreeSet<BString>> {
-        let (mut paths, mut pending) = (BTreeSet::new(), vec![(Vec::new(), [self, other].map(|it| Some(it.base.root())))]);
+        let (mut paths, mut pending) =
+            (BTreeSet::new(), vec![(Vec::new(), [self, other].map(|it| Some(it.base.root())))]);
         while let Some((parent, ids)) = pending.pop() {
             let mut entries = BTreeMap::<_, [Option<(Kind, NodeId)>; 2]>::new();
             for (side, (tree, id)) in [self, other].into_iter().zip(ids).enumerate() {
                 for entry in id.map(|id| tree.base.list(id)).transpose()?.iter().flat_map(|entries| entries.iter()) {
-                    entries.entry([&parent[..], &entry.name].concat()).or_default()[side] = Some((entry.kind, entry.id));
+                    entries.entry([&parent[..], &entry.name].concat()).or_default()[side] =
+                        Some((entry.kind, entry.id));
                 }
             }
             for (path, sides) in entries.into_iter().filter(|(_, [old, new])| old != new) {

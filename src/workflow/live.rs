@@ -1,8 +1,9 @@
 //! Grading answers as they arrive, with no end known in advance. The stream and the library both stand on this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use clru::CLruCache;
@@ -24,6 +25,8 @@ use crate::task::{Answer, Options, Outcome};
 const MOST_CARRIED: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
 type Shared = OnceCell<Graded>;
+/// A task's address, and the hash of a patch.
+type Sameness = (usize, [u8; 32]);
 
 pub struct Live {
     pipeline: Arc<Pipeline>,
@@ -32,19 +35,21 @@ pub struct Live {
     /// The tasks that came as records, by a hash of the record.
     carried: Mutex<CLruCache<blake3::Hash, Arc<LoadedTask>>>,
     with: LoadOptions,
-    /// The answers that are being graded, by their task's address and their patch.
-    in_flight: Mutex<BTreeMap<(usize, [u8; 32]), Weak<Shared>>>,
+    in_flight: Mutex<BTreeMap<Sameness, Weak<Shared>>>,
     /// How many answers each model has given to each task, by the folder that they share.
     counts: Mutex<BTreeMap<String, u64>>,
+    answered: Mutex<BTreeSet<String>>,
+    /// Until some task has had a second answer, checkpoints would only cost time.
+    repeats_tasks: AtomicBool,
     logs: Option<Mutex<RunFolder>>,
 }
 
 impl Live {
     pub fn new(pipeline: Arc<Pipeline>, tasks: &[Arc<LoadedTask>], options: Options) -> Self {
         let tasks = tasks.iter().map(|loaded| (loaded.task.instance_id.clone(), loaded.clone())).collect();
-        let (options, with) = (Options { expects_more: true, ..options }, LoadOptions::of_split("test"));
-        let (carried, (in_flight, counts)) = (Mutex::new(CLruCache::new(MOST_CARRIED)), Default::default());
-        Self { pipeline, options, tasks, carried, with, in_flight, counts, logs: None }
+        let (with, repeats_tasks) = (LoadOptions::of_split("test"), AtomicBool::new(false));
+        let (carried, (in_flight, counts, answered)) = (Mutex::new(CLruCache::new(MOST_CARRIED)), Default::default());
+        Self { pipeline, options, tasks, carried, with, in_flight, counts, answered, repeats_tasks, logs: None }
     }
 
     /// For the records that answers carry.
@@ -90,11 +95,15 @@ impl Live {
     async fn grade_for(&self, loaded: Arc<LoadedTask>, answer: Answer) -> Result<(Outcome, Option<String>)> {
         loaded.forget_trouble();
         let (answer_id, model) = (self.next_id(&answer.model, &loaded.task.instance_id), answer.model.clone());
+        if !locked(&self.answered).insert(loaded.task.instance_id.clone()) {
+            self.repeats_tasks.store(true, Ordering::Relaxed);
+        }
         let job = Job { loaded, answer_id, model, patch: answer.into() };
         // If the answer that is doing the work is given up, one of those that wait takes over.
         let mut graded = self.shared_by_equals(&job).get_or_try_init(|| self.grade_alone(&job)).await?.clone();
         if (&graded.outcome.model, &graded.outcome.answer_id) != (&job.model, &job.answer_id) {
-            let (model, answer_id, cached) = (job.model.clone(), job.answer_id.clone(), graded.outcome.backend.is_some());
+            let (model, answer_id, cached) =
+                (job.model.clone(), job.answer_id.clone(), graded.outcome.backend.is_some());
             graded.outcome = Outcome { model, answer_id, cached, seconds: 0.0, ..graded.outcome };
         }
         let output =
@@ -109,7 +118,9 @@ impl Live {
     }
 
     fn shared_by_equals(&self, job: &Job) -> Arc<Shared> {
-        let Some(patch) = job.given().filter(|patch| !patch.is_empty() && !self.options.no_cache) else { return Arc::default() };
+        let Some(patch) = job.given().filter(|patch| !patch.is_empty() && !self.options.no_cache) else {
+            return Arc::default();
+        };
         let mut in_flight = locked(&self.in_flight);
         in_flight.retain(|_, shared| shared.strong_count() > 0);
         let place = in_flight.entry((Arc::as_ptr(&job.loaded).addr(), blake3::hash(patch).into())).or_default();
@@ -120,7 +131,8 @@ impl Live {
 
     async fn grade_alone(&self, job: &Job) -> Result<Graded> {
         let left_out = || Error::input(format!("--only leaves out {}; grade it without that", job.instance_id()));
-        match AssertUnwindSafe(self.pipeline.grade(job, &self.options)).catch_unwind().await {
+        let options = Options { expects_more: self.repeats_tasks.load(Ordering::Relaxed), ..self.options.clone() };
+        match AssertUnwindSafe(self.pipeline.grade(job, &options)).catch_unwind().await {
             Ok(graded) => graded?.ok_or_else(left_out),
             Err(_) => {
                 let outcome = job.lost(&self.options, Error::harness("a bug in swegrade; please report it"));
@@ -141,7 +153,11 @@ impl Live {
     fn loaded(&self, instance_id: &str) -> Result<Arc<LoadedTask>> {
         let Some(loaded) = self.tasks.get(instance_id) else {
             let near = nearest(instance_id, self.tasks.keys().map(String::as_str));
-            let remedy = if self.tasks.is_empty() { "name a dataset, or send its record as `task`" } else { "`swegrade list` shows them" };
+            let remedy = if self.tasks.is_empty() {
+                "name a dataset, or send its record as `task`"
+            } else {
+                "`swegrade list` shows them"
+            };
             let remedy = near.map_or(remedy.to_owned(), |id| format!("did you mean {id}?"));
             return Err(Error::input(format!("{instance_id:?} is not among the selected tasks; {remedy}")));
         };

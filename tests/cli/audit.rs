@@ -21,10 +21,12 @@ fn tasks_that_fail_with_gold_need_no_fix_or_vary_with_the_seed_are_found() {
     let flaky = with_test("flaky", &format!("parse('2d'); assert {draw} == '{drawn}'"));
     desk.write("tasks.jsonl", &[sound.to_string(), with_test("trivial", "pass"), flaky].join("\n"));
 
-    let said = desk.run("audit tasks.jsonl --seeds 2", 0).stdout;
+    let said = desk.run("audit tasks.jsonl --seeds 2 --trusted trusted.txt", 0).stdout;
     assert_has(&said, "trivial: passes without the fix\n");
     assert_has(&said, "flaky: varies with the seed: gold fails under seed 1, 2\n    not passing with gold: test_days");
     assert_has(&said, "Found no fault in 1 of 3 tasks.");
+    let trusted = json_lines(&desk.run("list tasks.jsonl -i @trusted.txt --json", 0).stdout);
+    assert_eq!(Vec::from_iter(trusted.iter().map(|task| &task["instance_id"])), [TASK]);
 
     // Only a container could tell whether the sandbox is to blame, and there is none.
     desk.write("hopeless.jsonl", &with_test("hopeless", "self.fail()"));

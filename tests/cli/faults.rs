@@ -80,6 +80,7 @@ mod on_linux {
     fn a_worker_that_dies_while_idle_costs_no_answer() {
         let desk = Desk::new();
         let mut command = desk.command("run sample -p - --no-cache -j 1");
+        command.env("SWEGRADE_NO_CHECKPOINTS", "1");
         let mut grader = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let (mut input, mut replies) =
             (grader.stdin.take().unwrap(), BufReader::new(grader.stdout.take().unwrap()).lines());
@@ -88,16 +89,10 @@ mod on_linux {
             serde_json::from_str::<Value>(&replies.next().unwrap().unwrap()).unwrap()["resolved"] == true
         };
         assert!(resolves());
-        let is_worker =
-            |stat: &String| stat.rsplit(')').next().unwrap().split(' ').nth(2) == Some(&grader.id().to_string());
-        let stats = fs_err::read_dir("/proc")
-            .unwrap()
-            .filter_map(|it| fs_err::read_to_string(it.ok()?.path().join("stat")).ok());
-        let workers: Vec<i32> =
-            stats.filter(is_worker).map(|stat| stat.split(' ').next().unwrap().parse().unwrap()).collect();
+        let workers = branching::descendants(grader.id());
         assert_eq!(workers.len(), 1);
         // SAFETY: the grader has not waited for its idle worker, so the id is still that worker's.
-        assert_eq!(unsafe { libc::kill(workers[0], libc::SIGKILL) }, 0);
+        assert_eq!(unsafe { libc::kill(workers[0] as i32, libc::SIGKILL) }, 0);
         assert!(resolves());
         drop(input);
         assert!(grader.wait().unwrap().success());

@@ -1,7 +1,10 @@
 //! The real binary, as a user runs it. It uses the user's own cache, so that each runtime is built once.
 
 mod audit;
+mod authoring;
 mod backends;
+#[cfg(target_os = "linux")]
+mod branching;
 mod building;
 mod bundles;
 mod causes;

@@ -75,6 +75,37 @@ fn kept_logs_never_collide_even_across_streams() {
 }
 
 #[test]
+fn equal_answers_in_flight_share_a_run_and_a_cancelled_one_frees_its_worker() {
+    let desk = Desk::new();
+    // The folder's name makes it an answer that no earlier run has left in the cache.
+    let fresh = running(&format!("print({:?})", desk.path("")));
+    let input =
+        [answer(1, &running("while True: pass")), "{\"cancel\": 1}\n".into(), answer(2, &fresh), answer(3, &fresh)];
+    let replies = stream(&desk, "-j 2 --timeout 100000", &input.concat(), 0);
+    assert_eq!(
+        json!([replies[0]["id"], replies[0]["cancelled"], replies[1]["most_open_answers"]]),
+        json!([1, true, 4])
+    );
+    assert_eq!(replies[2]["digest"], replies[3]["digest"]);
+    assert_eq!(replies.iter().filter(|reply| reply["cached"] == true).count(), 1);
+}
+
+#[test]
+fn a_stray_file_prevents_no_reuse_unless_an_import_asks_for_it() {
+    let (desk, command) = (Desk::new(), "python -m unittest -v tests.test_durations");
+    let mut record = desk.record();
+    // Discovery would list the folder.
+    record["environment"]["test_command"] = json!(command);
+    let fresh = running(&format!("print({:?})", desk.path("")));
+    let reuses = |extra: String| {
+        let line = json!({ "task": record, "model_patch": fresh.clone() + &extra });
+        stream(&desk, "", &line.to_string(), 0)[0]["cached"] == true
+    };
+    let extras = [String::new(), creation("reproduce.py", "1"), creation("difflib.py", "1")];
+    assert_eq!(extras.map(reuses), [false, true, false]);
+}
+
+#[test]
 fn what_would_do_nothing_is_refused() {
     let desk = Desk::new();
     assert_has(&desk.run("run sample -p - --run-id r", 2).stderr, "add --keep-logs");

@@ -156,7 +156,10 @@ impl Machine {
             }
             let (next, ended) = {
                 let mut kernel = self.kernel();
-                (self.paused.map_or_else(|| kernel.schedule(), |tid| Ok(Next::Resume(tid)))?, kernel.take_ended_threads())
+                (
+                    self.paused.map_or_else(|| kernel.schedule(), |tid| Ok(Next::Resume(tid)))?,
+                    kernel.take_ended_threads(),
+                )
             };
             for tid in ended {
                 self.threads.remove(&tid);

@@ -123,7 +123,8 @@ impl Executor for Wasm {
     fn serves(&self, needs: &Needs) -> Result<About, String> {
         let environment = needs.environment.as_ref()?;
         let python = runtime_serving(environment)?;
-        let mut runtime = format!("{} behaviour-{BEHAVIOUR_VERSION}", runtime::identity(python));
+        let mut runtime =
+            format!("{} behaviour-{BEHAVIOUR_VERSION}", runtime::identity(python, install::builds(environment)));
         runtime.extend(environment.spec.sandbox_digest.iter().map(|digest| format!(" packages-{}", &digest[..16])));
         Ok(About { form: Form::Command, python: Some(python), runtime: Some(runtime) })
     }

@@ -36,7 +36,8 @@ pub(super) struct Ran {
 impl Default for Pool {
     fn default() -> Self {
         let (spare, is_off) = (spare_memory(), std::env::var_os(NO_CHECKPOINTS).is_some_and(|it| !it.is_empty()));
-        let checkpoints = Checkpoints::within(if is_off { 0 } else { (spare / 4).min(cores() as u64 * MEMORY_PER_WORKER) });
+        let checkpoints =
+            Checkpoints::within(if is_off { 0 } else { (spare / 4).min(cores() as u64 * MEMORY_PER_WORKER) });
         let spare_shares = ((spare - checkpoints.most_bytes) / MEMORY_PER_WORKER).clamp(1, u16::MAX.into()) as u32;
         Self { idle: Mutex::default(), checkpoints, spare: Semaphore::new(spare_shares as usize), spare_shares }
     }

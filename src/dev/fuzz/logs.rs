@@ -24,7 +24,7 @@ const EXAMPLES: [&str; 5] = [
 
 fn target(input: &[u8]) {
     let mut parts = input.splitn_str(3, "\n");
-    let mut name = || vec![parts.next().unwrap_or_default().to_str_lossy().into_owned()];
+    let mut name = || [&*parts.next().unwrap_or_default().to_str_lossy()].into();
     let task = Task { fail_to_pass: name(), pass_to_pass: name(), ..Task::default() };
     let output = parts.next().unwrap_or_default();
     for log in [judge::frame("test", output, Some(0)), output.to_str_lossy().into_owned()] {
@@ -32,7 +32,7 @@ fn target(input: &[u8]) {
         for parser in PARSERS.map(|name| Parser::named(name).unwrap()) {
             let verdict = judge::judge(&task, parser, &log);
             assert!(!verdict.resolved || verdict.valid_log && verdict.failures().next().is_none());
-            judge::traceback(parser, &log, &task.pass_to_pass[0]);
+            judge::traceback(parser, &log, task.pass_to_pass.iter().next().unwrap());
         }
     }
 }

@@ -145,7 +145,12 @@ fn entry_points(pyproject: &Value, setup: &Module<'_>, config: &Ini) -> Ini {
     let configured = config.get("options.entry_points").into_iter().flatten();
     let mut all: Ini = configured.map(|(group, points)| (group.clone(), pairs(&points.as_str().into()))).collect();
     all.extend(groups(&setup.setup_argument("entry_points")));
-    all.extend(["/tool/poetry/plugins", "/project/entry-points"].iter().filter_map(|it| pyproject.pointer(it)).flat_map(groups));
+    all.extend(
+        ["/tool/poetry/plugins", "/project/entry-points"]
+            .iter()
+            .filter_map(|it| pyproject.pointer(it))
+            .flat_map(groups),
+    );
     let consoles = ["/tool/poetry/scripts", "/project/scripts"].map(|pointer| (pointer, "console_scripts"));
     for (pointer, group) in consoles.into_iter().chain([("/project/gui-scripts", "gui_scripts")]) {
         all.extend(pyproject.pointer(pointer).map(|scripts| (group.to_owned(), pairs(scripts))));

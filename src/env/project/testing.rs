@@ -31,14 +31,19 @@ pub struct TestNeeds {
 
 pub fn needs(tree: &Tree, project: &Project) -> Result<TestNeeds> {
     let text = |path: &str| text_of(tree, path).map(Option::unwrap_or_default);
-    let (setup_py, pyproject) = (text("setup.py")?, toml::from_str::<Value>(&text("pyproject.toml")?).unwrap_or_default());
+    let (setup_py, pyproject) =
+        (text("setup.py")?, toml::from_str::<Value>(&text("pyproject.toml")?).unwrap_or_default());
     let [config, tox] = [text("setup.cfg")?, text("tox.ini")?].map(|text| serde_json::json!(ini::parse(&text)));
     let setup = Module::new(&setup_py);
     let at = |pointer: &str| pyproject.pointer(pointer).cloned().unwrap_or_default();
     let lists = Lists {
         tree,
         project: normalize(&project.name),
-        extras: [at("/project/optional-dependencies"), setup.setup_argument("extras_require"), config["options.extras_require"].clone()],
+        extras: [
+            at("/project/optional-dependencies"),
+            setup.setup_argument("extras_require"),
+            config["options.extras_require"].clone(),
+        ],
         groups: at("/dependency-groups"),
     };
     let mut of_tests = Vec::new();
@@ -48,11 +53,13 @@ pub fn needs(tree: &Tree, project: &Project) -> Result<TestNeeds> {
             lists.add(&format!("--group {name}"), &mut BTreeSet::new(), &mut of_tests)?;
             of_tests.extend(names_in(&at(&format!("/tool/poetry/group/{name}/dependencies"))));
             of_tests.extend(names_in(&at(&format!("/tool/poetry/{name}-dependencies"))));
-            let file = FILES.iter().map(|form| form.replace("{}", name)).find(|path| matches!(tree.get(path), Ok(Some(_))));
+            let file =
+                FILES.iter().map(|form| form.replace("{}", name)).find(|path| matches!(tree.get(path), Ok(Some(_))));
             file.iter().try_for_each(|path| lists.add(&format!("-r {path}"), &mut BTreeSet::new(), &mut of_tests))?;
         }
         // tox's own words and conditions have braces and colons.
-        let others = lines(&tox["testenv"]["deps"]).into_iter().filter(|line| of_tests.is_empty() && !line.contains(['{', ':']));
+        let others =
+            lines(&tox["testenv"]["deps"]).into_iter().filter(|line| of_tests.is_empty() && !line.contains(['{', ':']));
         for line in Vec::from_iter(others.chain(lines(&setup.setup_argument("tests_require")))) {
             lists.add(&line, &mut BTreeSet::new(), &mut of_tests)?;
         }
@@ -64,18 +71,25 @@ pub fn needs(tree: &Tree, project: &Project) -> Result<TestNeeds> {
     if of_project.is_empty() && setup_py.contains("requirements.txt") {
         lists.add("-r requirements.txt", &mut BTreeSet::new(), &mut of_project)?;
     }
-    let pythons = [at("/project/requires-python"), setup.setup_argument("python_requires"), config["options"]["python_requires"].clone()];
+    let pythons = [
+        at("/project/requires-python"),
+        setup.setup_argument("python_requires"),
+        config["options"]["python_requires"].clone(),
+    ];
     Ok(TestNeeds { python: pythons.iter().find_map(Value::as_str).unwrap_or_default().into(), of_project, of_tests })
 }
 
 /// A requirement's package.
 pub fn name_of(requirement: &str) -> String {
-    normalize(requirement.split(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it)).next().unwrap_or_default())
+    normalize(
+        requirement.split(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it)).next().unwrap_or_default(),
+    )
 }
 
 /// Poetry's, whose ranges are not PEP 440's. The date bounds them instead.
 fn names_in(table: &Value) -> Vec<String> {
-    let needed = table.as_object().into_iter().flatten().filter(|(name, it)| *name != "python" && it["optional"] != true);
+    let needed =
+        table.as_object().into_iter().flatten().filter(|(name, it)| *name != "python" && it["optional"] != true);
     needed.map(|(name, _)| name.clone()).collect()
 }
 
@@ -95,17 +109,24 @@ impl Lists<'_> {
         }
         let inner = if let Some(path) = line.strip_prefix("-r").map(str::trim) {
             let folder = path.rsplit_once('/').map(|(folder, _)| format!("{folder}/")).unwrap_or_default();
-            let beside = |line: String| line.strip_prefix("-r").map(|path| format!("-r {folder}{}", path.trim())).unwrap_or(line);
+            let beside = |line: String| {
+                line.strip_prefix("-r").map(|path| format!("-r {folder}{}", path.trim())).unwrap_or(line)
+            };
             Vec::from_iter(lines(&text_of(self.tree, path)?.into()).into_iter().map(beside))
         } else if let Some(group) = line.strip_prefix("--group ") {
-            let item = |item: &Value| item["include-group"].as_str().map_or_else(|| lines(item), |it| vec![format!("--group {it}")]);
+            let item = |item: &Value| {
+                item["include-group"].as_str().map_or_else(|| lines(item), |it| vec![format!("--group {it}")])
+            };
             self.groups[group].as_array().into_iter().flatten().flat_map(item).collect()
         } else if name_of(line) == self.project {
             let names = line.split(['[', ']']).nth(1).unwrap_or_default().split(',');
             names.flat_map(|name| self.extras.iter().flat_map(move |extras| lines(&extras[name.trim()]))).collect()
         } else {
             let line = line.split(" --").next().unwrap_or_default().trim_end_matches(['\\', ' ']);
-            found.extend((line.starts_with(|it: char| it.is_ascii_alphanumeric()) && !line.contains(['@', '/'])).then(|| line.into()));
+            found.extend(
+                (line.starts_with(|it: char| it.is_ascii_alphanumeric()) && !line.contains(['@', '/']))
+                    .then(|| line.into()),
+            );
             Vec::new()
         };
         inner.iter().try_for_each(|line| self.add(line, seen, found))
@@ -129,12 +150,16 @@ mod tests {
             optional-dependencies = { tests = ['P[more]', 'b'], more = ['c>1', 'p[tests]'], dev = ['tool'] }\n\
             [dependency-groups]\ntest = [{ include-group = 'base' }, 'd']\nbase = ['e']";
         let TestNeeds { python, of_project, of_tests } = needs_of(&[("pyproject.toml", pyproject)]);
-        assert_eq!((python.as_str(), of_project.join(" "), of_tests.join(" ")), (">=3.9", "a".into(), "c>1 b e d".into()));
+        assert_eq!(
+            (python.as_str(), of_project.join(" "), of_tests.join(" ")),
+            (">=3.9", "a".into(), "c>1 b e d".into())
+        );
     }
 
     #[test]
     fn files_tox_and_poetry_are_read_too() {
-        let files = [("requirements/dev.txt", "-r base.txt\n-e .\n# c\nb==1 \\\n  --hash=x"), ("requirements/base.txt", "a")];
+        let files =
+            [("requirements/dev.txt", "-r base.txt\n-e .\n# c\nb==1 \\\n  --hash=x"), ("requirements/base.txt", "a")];
         assert_eq!(needs_of(&files).of_tests, ["a", "b==1"]);
         assert_eq!(needs_of(&[("tox.ini", "[testenv]\ndeps =\n  a\n  py27: b\n")]).of_tests, ["a"]);
         let poetry = "[tool.poetry]\ndependencies = { python = '^3.8', a = '^1' }\ndev-dependencies = { b = '*' }";

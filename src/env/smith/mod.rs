@@ -26,8 +26,12 @@ pub struct Repository {
 pub fn all() -> &'static HashMap<String, Repository> {
     static ALL: LazyLock<HashMap<String, Repository>> = LazyLock::new(|| {
         let row = |line: &'static str| {
-            let [mirror, upstream, upstream_commit, cells @ ..]: [_; 8] = Vec::from_iter(line.split('\t')).try_into().ok()?;
-            Some((mirror.to_lowercase(), Repository { mirror, upstream, upstream_commit, cells, spec: OnceLock::new() }))
+            let [mirror, upstream, upstream_commit, cells @ ..]: [_; 8] =
+                Vec::from_iter(line.split('\t')).try_into().ok()?;
+            Some((
+                mirror.to_lowercase(),
+                Repository { mirror, upstream, upstream_commit, cells, spec: OnceLock::new() },
+            ))
         };
         TABLE.lines().filter(|line| !line.starts_with('#')).filter_map(row).collect()
     });
@@ -51,7 +55,12 @@ impl Repository {
                 ..StatedEnvironment::default()
             })?;
             let directives = if files == "listed" { Directives::Listed } else { Directives::Paths };
-            Ok(Arc::new(Spec { parser: parser.into(), directives, digest: format!("{}-{parser}-{files}", spec.digest), ..spec }))
+            Ok(Arc::new(Spec {
+                parser: parser.into(),
+                directives,
+                digest: format!("{}-{parser}-{files}", spec.digest),
+                ..spec
+            }))
         };
         self.spec.get_or_init(make).clone()
     }

@@ -1,6 +1,7 @@
 //! The table of environments: the `.toml` files in this folder, one for each repository.
 //!
 //! A file's top-level keys hold for all of its groups. A group's lists and tables add to them, and its other keys replace them.
+//! A group that is `like` an earlier version starts from that one's keys, and its pins replace those of the same package.
 //! A `[[sandbox]]` entry adds to some versions in the same way, and `[[image]]` entries say what a locally built image
 //! holds besides. Neither is part of the fingerprint by which stored runs resume.
 
@@ -171,7 +172,7 @@ fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
         shared.remove("sandbox").map_or(Ok(Vec::new()), |s| s.try_into()).context(READING)?;
     let digest_of = |keys: &toml::Table| Ok(blake3::hash(&serde_json::to_vec(keys).context(READING)?).to_string());
     let mut specs = Vec::new();
-    for keys in groups.into_iter().map(|group| merged(&shared, group)) {
+    for keys in completed(&shared, groups)? {
         let digest: Result<String> = digest_of(&keys);
         let mut left = versions_in(&keys);
         for addition in additions.iter().map(Some).chain([None]) {
@@ -185,6 +186,28 @@ fn parse(text: &str) -> Result<Vec<Arc<Spec>>> {
         }
     }
     Ok(specs)
+}
+
+/// Each group with the keys that it inherits.
+fn completed(shared: &toml::Table, groups: Vec<toml::Table>) -> Result<Vec<toml::Table>> {
+    let mut complete = Vec::new();
+    for mut group in groups {
+        let Some(toml::Value::String(like)) = group.remove("like") else {
+            complete.push(merged(shared, group));
+            continue;
+        };
+        let earlier = complete.iter().find(|keys| versions_in(keys).contains(&like)).cloned();
+        let mut keys =
+            earlier.ok_or_else(|| Error::harness(format!("a group is like {like}, and no earlier one is that")))?;
+        keys.remove("versions");
+        let name = |pin: &toml::Value| Some(pin.as_str()?.split_once("==")?.0.to_owned());
+        let own = Vec::from_iter(group.get("packages").and_then(toml::Value::as_array).into_iter().flatten().map(name));
+        if let Some(toml::Value::Array(pins)) = keys.get_mut("packages") {
+            pins.retain(|pin| !own.contains(&name(pin)));
+        }
+        complete.push(merged(&keys, group));
+    }
+    Ok(complete)
 }
 
 fn versions_in(keys: &toml::Table) -> Vec<String> {

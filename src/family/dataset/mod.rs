@@ -160,7 +160,9 @@ fn read_task(
 ) -> Result<(usize, Arc<dyn Rules>)> {
     let mut fields = Fields::of(record).map_err(Error::input)?;
     if fields.has("model_patch") && !fields.has("repo") {
-        return Err(Error::input("this is a prediction, not a task. Name the dataset first, and pass predictions with -p."));
+        return Err(Error::input(
+            "this is a prediction, not a task. Name the dataset first, and pass predictions with -p.",
+        ));
     }
     let owner = families.iter().position(|family| family.owns(&fields));
     let owner = owner.ok_or_else(|| Error::input("this is a task of no known benchmark"))?;

@@ -29,9 +29,11 @@ pub fn pin(store: &Store, record: &mut Fields) -> Result<()> {
         let as_of = date.as_deref().and_then(instant).ok_or_else(|| {
             Error::input(format!("`environment`: {loose:?} is not a pin of the form name==version; pin it, or give the record a `created_at` to resolve it as of"))
         })?;
-        let (requirements, python) = (&[listing.pins, listing.loose].concat(), stated["python"].as_str().unwrap_or_default());
+        let (requirements, python) =
+            (&[listing.pins, listing.loose].concat(), stated["python"].as_str().unwrap_or_default());
         let pins = index::resolve(store, &index::Question { requirements, python, as_of })?;
-        listing.pins = pins.map_err(|why| Error::input(format!("`environment`: the packages cannot be resolved: {why}")))?;
+        listing.pins =
+            pins.map_err(|why| Error::input(format!("`environment`: the packages cannot be resolved: {why}")))?;
     }
     stated["packages"] = json!(listing.pins);
     if listing.is_exported {

@@ -221,7 +221,10 @@ fn the_hub_is_asked_for_each_revision_once_and_is_not_needed_afterwards() {
         revision.store(now, Ordering::SeqCst);
         let before = server.requests().len();
         let (revision, files) = hub(Some("hf_x")).fetch(store, hub::Name::parse("acme/shop").unwrap(), "test")?;
-        assert_eq!(read(&FAMILIES, "shop", None, &files, &LoadOptions::of_split("test")).unwrap().rules.len(), 3);
+        assert_eq!(
+            read(&FAMILIES, store, "shop", None, &files, &LoadOptions::of_split("test")).unwrap().rules.len(),
+            3
+        );
         Ok::<_, Error>((revision, server.requests().len() - before))
     };
     assert!(matches!(fetch(&store, DOWN), Err(Error::Harness(_))));

@@ -121,7 +121,9 @@ impl Rules for SweBenchTask {
             "python": self.environment.as_ref().ok().map(|environment| environment.python.to_string()),
         });
         if let Some(columns) = record.as_object_mut().filter(|_| !task.bug.is_empty()) {
-            columns.retain(|name, _| !["test_patch", "image", "eval_script", "eval_type", "difficulty"].contains(&name.as_str()));
+            columns.retain(|name, _| {
+                !["test_patch", "image", "eval_script", "eval_type", "difficulty"].contains(&name.as_str())
+            });
             columns.extend([("patch".into(), json!(task.bug)), ("image_name".into(), json!(task.image))]);
         }
         record
@@ -208,8 +210,18 @@ impl Rules for SweBenchTask {
 
     /// Names the fields that are kept, so that one added to `Task` is hidden too. `eval_script` holds the test patch.
     fn blind(&self, test_file: Option<&str>) -> Option<Arc<dyn Rules>> {
-        let Task { instance_id, repo, version, base_commit, problem_statement, image, log_parser, environment, bug, .. } =
-            Task::clone(&self.task);
+        let Task {
+            instance_id,
+            repo,
+            version,
+            base_commit,
+            problem_statement,
+            image,
+            log_parser,
+            environment,
+            bug,
+            ..
+        } = Task::clone(&self.task);
         let environment = environment.map(|stated| StatedEnvironment { test_files: Vec::new(), ..stated });
         // An environment runs the files that a task's test patch names, so this one names one and changes nothing.
         let test_patch = test_file.map(|file| format!("diff --git a/{file} b/{file}\n")).unwrap_or_default();

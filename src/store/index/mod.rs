@@ -182,7 +182,9 @@ impl Index {
                     let allowed = links.iter().filter(|link| link.sha256.as_ref().is_none_or(|s| request.allows(s)));
                     let ranked = allowed.filter_map(|link| Some((wanted.rank(link.format(name, version)?)?, link)));
                     match ranked.min_by_key(|(rank, link)| (*rank, &link.filename)) {
-                        Some((_, link)) => return Ok(Ok(Link { url: self.with_login(&link.url, &page), ..link.clone() })),
+                        Some((_, link)) => {
+                            return Ok(Ok(Link { url: self.with_login(&link.url, &page), ..link.clone() }));
+                        }
                         None if request.sha256s.is_empty() => "has none".to_owned(),
                         None => "has none with the pinned checksum".to_owned(),
                     }

@@ -38,7 +38,9 @@ pub fn resolve(store: &Store, question: &Question<'_>) -> Result<Result<Vec<Stri
     let is_named = |line: &&String| {
         let wanted = line.split(';').next().unwrap_or_default().trim();
         let is_file = [".whl", ".zip", ".gz", ".tar", ".bz2", ".xz", ".tgz"].iter().any(|it| wanted.ends_with(it));
-        line.starts_with(|it: char| it.is_ascii_alphanumeric()) && !line.contains(['@', '/', '\\', ':', '\n', '\r']) && !is_file
+        line.starts_with(|it: char| it.is_ascii_alphanumeric())
+            && !line.contains(['@', '/', '\\', ':', '\n', '\r'])
+            && !is_file
     };
     if let Some(odd) = question.requirements.iter().find(|line| !is_named(line)) {
         return Ok(Err(format!("{odd:?} does not name a package of the index")));
@@ -82,7 +84,8 @@ fn ask(store: &Store, Question { requirements, python, as_of }: &Question<'_>) -
 
 /// The user's own, if it is new enough to take the options above.
 fn uv(store: &Store) -> Result<PathBuf> {
-    let help = Command::new("uv").args(["help", "pip", "compile"]).current_dir(store.root()).stdin(Stdio::null()).output();
+    let help =
+        Command::new("uv").args(["help", "pip", "compile"]).current_dir(store.root()).stdin(Stdio::null()).output();
     if help.is_ok_and(|help| help.stdout.contains_str("--system-certs")) {
         return Ok("uv".into());
     }
@@ -90,6 +93,10 @@ fn uv(store: &Store) -> Result<PathBuf> {
     store.get_or_make_program(&name, || {
         let wheel = wheel_for_host(store, "uv", UV_VERSION, &UV_WHEELS)?;
         let program = store.unpack(&wheel, |path| path.ends_with(&format!("/scripts/uv{EXE_SUFFIX}")))?;
-        program.into_values().next().map(|file| file.content.into()).ok_or_else(|| Error::harness("uv's wheel holds no uv"))
+        program
+            .into_values()
+            .next()
+            .map(|file| file.content.into())
+            .ok_or_else(|| Error::harness("uv's wheel holds no uv"))
     })
 }

@@ -9,7 +9,7 @@ use super::{assert_fails, empty_store, offline, reopened};
 use crate::base::Result;
 use crate::dev::server::{Request, Server, response};
 use crate::store::github::Host;
-use crate::store::repository::commits_from;
+use crate::store::repository::{commits_from, fixed_branch_from};
 use crate::store::{Bucket, Store, commit_source};
 use crate::tree::git::Commit;
 use crate::tree::{File, Kind, Tree};
@@ -95,6 +95,19 @@ fn only_the_wanted_commits_are_fetched_and_they_then_work_offline() {
     let unknown = "1".repeat(40);
     assert_fails(commits_from(&store, &host(&server), "me/lib", &[&*unknown].into()), "base_commit");
     assert_fails(commits_from(&store, &host(&server), "me/none", &[&*unknown].into()), "could not fetch me/none");
+}
+
+#[test]
+fn a_branch_is_fetched_once_with_its_tree() {
+    let (folder, store) = empty_store();
+    let commits = history(&folder.path().join("me/lib.git"), 3);
+    git(&folder.path().join("me/lib.git"), "branch first HEAD~1");
+    let server = serve(folder.path());
+    for store in [&store, &offline(&store)] {
+        assert_eq!(fixed_branch_from(store, &host(&server), "me/lib", "first").unwrap(), commits[1]);
+    }
+    assert!(commits_from(&offline(&store), &host(&server), "me/lib", &[&*commits[1]].into()).is_ok());
+    assert_fails(fixed_branch_from(&store, &host(&server), "me/lib", "none"), "me/lib");
 }
 
 #[test]

@@ -103,8 +103,11 @@ async fn grade(
 
 /// The sound tasks that run in the sandbox, in the form that `-i @FILE` reads.
 pub fn trusted_list(tasks: &[Findings], seeds: u16) -> String {
-    let line = |task: &Findings| Some(format!("{}  # {:.1}\n", task.instance_id, task.seconds.filter(|_| task.is_sound())?));
-    let head = format!("# Under seeds 0 to {seeds}, gold resolves each task and the unpatched tree does not. Its cost is in seconds.\n");
+    let line =
+        |task: &Findings| Some(format!("{}  # {:.1}\n", task.instance_id, task.seconds.filter(|_| task.is_sound())?));
+    let head = format!(
+        "# Under seeds 0 to {seeds}, gold resolves each task and the unpatched tree does not. Its cost is in seconds.\n"
+    );
     head + &String::from_iter(tasks.iter().filter_map(line))
 }
 

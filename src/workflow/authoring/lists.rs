@@ -71,7 +71,11 @@ pub async fn derive(pipeline: &Pipeline, mut record: Value, rule: Rule, seeds: u
         }
         listed.retain(|(name, first)| list(name) == Some(*first));
         if !listed.iter().any(|(_, list)| *list == List::ToFix) {
-            let what = if seed == 0 { "no test fails with the bug and passes without" } else { "the tests to fix vary by seed" };
+            let what = if seed == 0 {
+                "no test fails with the bug and passes without"
+            } else {
+                "the tests to fix vary by seed"
+            };
             return Err(Refusal::Unfit(format!("{what}{}", clue(&gold))));
         }
     }
@@ -93,14 +97,20 @@ fn clue(gold: &TestRun) -> String {
 }
 
 /// Runs gold or, given gold's ticks, the tree with the bug.
-async fn run(pipeline: &Pipeline, record: &Value, seed: u64, gold_ticks: Option<u64>) -> Result<(TestRun, Parser), Refusal> {
+async fn run(
+    pipeline: &Pipeline,
+    record: &Value,
+    seed: u64,
+    gold_ticks: Option<u64>,
+) -> Result<(TestRun, Parser), Refusal> {
     let (store, mut record) = (pipeline.store.clone(), record.clone());
     (record["FAIL_TO_PASS"], record["PASS_TO_PASS"]) = (json!([]), json!([]));
     let rules = blocking(move || family::read_record(&store, record.into(), &LoadOptions::of_split("test"))).await?;
     rules.needs().map_err(Error::input)?;
     let parser = rules.parser().ok_or_else(|| Error::input("the task has no parser"))?;
     let on = pipeline.any_testbed(&pipeline.load(rules.clone()), Some(Role::StandIn)).await?;
-    let options = Options { conditions: Conditions { seed, ..Conditions::default() }, expects_more: true, ..Options::default() };
+    let options =
+        Options { conditions: Conditions { seed, ..Conditions::default() }, expects_more: true, ..Options::default() };
     let at = pipeline.venue(&*on, &options);
     let run = match gold_ticks {
         Some(ticks) => rules.test(&Patched::Tree(rules.source(at).await?), at.within(WITH_BUG.limit(ticks))).await?,

@@ -69,14 +69,17 @@ impl Authoring {
             Ok((Arc::new(history), drafts))
         })
         .await?;
-        let complete = async |at: usize| self.complete(driver, &history, drafts[at].1.clone().map_err(Refusal::Unfit)?).await;
+        let complete =
+            async |at: usize| self.complete(driver, &history, drafts[at].1.clone().map_err(Refusal::Unfit)?).await;
         let mut finished = pin!(in_parallel(stream::iter(0..drafts.len()), driver.pipeline.workers, complete));
         let mut made = Vec::new();
         while let Some((at, record)) = finished.next().await {
             let (subject, record) = (&drafts[at].0, record.unwrap_or_else(|error| Err(error.into())));
             let count = |list: &Value| list.as_array().map_or(0, Vec::len);
             let told = match &record {
-                Ok(it) => format!("{} to fix and {} to keep passing", count(&it["FAIL_TO_PASS"]), count(&it["PASS_TO_PASS"])),
+                Ok(it) => {
+                    format!("{} to fix and {} to keep passing", count(&it["FAIL_TO_PASS"]), count(&it["PASS_TO_PASS"]))
+                }
                 Err(Refusal::Unfit(why)) => format!("no task: {why}"),
                 Err(Refusal::Trouble(error)) => format!("failed: {error}"),
             };
@@ -90,15 +93,22 @@ impl Authoring {
     fn drafts(&self, history: &History) -> Result<Vec<(String, Result<Draft, String>)>> {
         let (revisions, stem) = (history.revisions(&self.commits)?, history.repo.replace('/', "__"));
         if self.bugs.is_empty() {
-            return revisions.into_iter().map(|it| Ok((it.id[..8].to_owned(), fix::draft(history, &stem, it)?))).collect();
+            return revisions
+                .into_iter()
+                .map(|it| Ok((it.id[..8].to_owned(), fix::draft(history, &stem, it)?)))
+                .collect();
         }
-        let [sound] = &revisions[..] else { return Err(Error::input("--bug goes on one commit; name one, not a range")) };
+        let [sound] = &revisions[..] else {
+            return Err(Error::input("--bug goes on one commit; name one, not a range"));
+        };
         let of_bug = |path: &PathBuf| {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
             let name = name.replace(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it), "_");
-            let mut record = json!({ "repo": history.repo, "patch": read_text(path)?, "problem_statement": "", "image_name": null });
+            let mut record =
+                json!({ "repo": history.repo, "patch": read_text(path)?, "problem_statement": "", "image_name": null });
             if let Some(mirror) = history.repo.split_once('/').filter(|_| smith::find(&history.repo).is_some()) {
-                record["instance_id"] = json!(format!("{}.{}", mirror.1, name.trim_start_matches(&format!("{}.", mirror.1))));
+                record["instance_id"] =
+                    json!(format!("{}.{}", mirror.1, name.trim_start_matches(&format!("{}.", mirror.1))));
             } else {
                 record["instance_id"] = json!(format!("{stem}.{}.{name}", &sound.id[..8]));
                 (record["base_commit"], record["version"]) = (json!(sound.id), json!(history.version_at(&sound.id)));

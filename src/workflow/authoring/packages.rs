@@ -16,7 +16,8 @@ use crate::store::{Store, index};
 use crate::task::Task;
 
 /// Each Python that is preferred, from when packages had caught up with it. The others are tried after these.
-const PYTHONS: [(u8, &str); 6] = [(13, "2025-04"), (11, "2023-04"), (9, "2021-01"), (8, "2020-01"), (7, "2018-10"), (6, "")];
+const PYTHONS: [(u8, &str); 6] =
+    [(13, "2025-04"), (11, "2023-04"), (9, "2021-01"), (8, "2020-01"), (7, "2018-10"), (6, "")];
 /// Where a package is not named after its module, or is missed by an option.
 const PROVIDERS: [(&str, &str); 12] = [
     ("--benchmark", "pytest-benchmark"),
@@ -60,7 +61,9 @@ impl Packages {
         loop {
             let (store, python, as_of) = (store.clone(), self.python.clone(), self.as_of);
             let requirements = [&self.needed[..], &self.wanted].concat();
-            let ask = move || index::resolve(&store, &index::Question { requirements: &requirements, python: &python, as_of });
+            let ask = move || {
+                index::resolve(&store, &index::Question { requirements: &requirements, python: &python, as_of })
+            };
             let why = match blocking(ask).await? {
                 Ok(pins) => return Ok(pins.into_iter().filter(|pin| name_of(pin) != self.project).collect()),
                 Err(why) => why,
@@ -94,7 +97,10 @@ fn python_for(required: &str, time: jiff::Timestamp) -> String {
     let (required, time) = (VersionSpecifiers::from_str(required).unwrap_or_default(), time.to_string());
     let of_the_time = PYTHONS.iter().filter(|(_, since)| **since <= *time).map(|(minor, _)| *minor);
     let mut minors = of_the_time.chain(6..=13);
-    format!("3.{}", minors.find(|minor| required.contains(&Version::new([3, (*minor).into(), 99]))).unwrap_or(PYTHONS[0].0))
+    format!(
+        "3.{}",
+        minors.find(|minor| required.contains(&Version::new([3, (*minor).into(), 99]))).unwrap_or(PYTHONS[0].0)
+    )
 }
 
 #[cfg(test)]
@@ -105,6 +111,9 @@ mod tests {
     fn the_python_is_one_of_the_commits_time_that_the_project_allows() {
         let python = |required, year| python_for(required, format!("{year}-06-01T00:00Z").parse().unwrap());
         assert_eq!([python("", 2025), python(">=3.7", 2022), python("<3.11", 2025)], ["3.13", "3.9", "3.9"]);
-        assert_eq!([python(">=3.10", 2022), python(">=3.12,<3.13", 2026), python("junk", 2017)], ["3.10", "3.12", "3.6"]);
+        assert_eq!(
+            [python(">=3.10", 2022), python(">=3.12,<3.13", 2026), python("junk", 2017)],
+            ["3.10", "3.12", "3.6"]
+        );
     }
 }

@@ -43,7 +43,9 @@ pub fn ensure(store: &Store, python: PythonVersion, pins: &[Pin], is_exported: b
                 let built = Tree::open(plain_extensions(store, python, pin, &extras.native_modules)?)?;
                 for path in built.paths_under("")? {
                     extras.native_modules.remove(&module_of(&path));
-                    installed.sources.extend(building::base_libraries(store, python)?.into_iter().chain([built.source().clone()]));
+                    installed
+                        .sources
+                        .extend(building::base_libraries(store, python)?.into_iter().chain([built.source().clone()]));
                 }
             }
             installed.add_extras(extras);
@@ -61,7 +63,9 @@ fn plain_extensions(store: &Store, python: PythonVersion, pin: &Pin, modules: &B
         let built = release.filter(is_plain).map(|files| build(store, python, pin, &files)).transpose()?;
         let at_home = |(path, file): (BString, _)| {
             let ends = [0].into_iter().chain(path.find_iter("/").map(|at| at + 1)).map(|at| BString::from(&path[at..]));
-            ends.into_iter().find(|end| end.ends_with(b".so") && modules.contains(&module_of(end))).map(|end| (end, file))
+            ends.into_iter()
+                .find(|end| end.ends_with(b".so") && modules.contains(&module_of(end)))
+                .map(|end| (end, file))
         };
         archive::encode(&built.into_iter().flatten().filter_map(at_home).collect())
     };
@@ -74,7 +78,9 @@ fn module_of(path: &BString) -> String {
 
 fn is_plain(release: &FileMap) -> bool {
     let count = |ending: &str| release.keys().filter(|path| path.ends_with_str(ending)).count();
-    let lacks_c = |path: &BString| path.strip_suffix(b".pyx").is_some_and(|stem| !release.contains_key([stem, b".c"].concat().as_bstr()));
+    let lacks_c = |path: &BString| {
+        path.strip_suffix(b".pyx").is_some_and(|stem| !release.contains_key([stem, b".c"].concat().as_bstr()))
+    };
     release.contains_key(b"setup.py".as_bstr())
         && (1..=MOST_C_FILES).contains(&count(".c"))
         && OTHER_BUILDS.iter().all(|ending| count(ending) == 0)

@@ -96,7 +96,13 @@ impl Building<'_> {
         };
         let limits = Limits { memory: MOST_RESIDENT, disk: 4 << 30, output: 1 << 30, ..Limits::default() };
         let conditions = Conditions { limits, ..Conditions::default() };
-        let terms = Terms { limit: TimeLimit::Official(LONGEST), conditions, may_reuse: false, expects_more: false, backstop: None };
+        let terms = Terms {
+            limit: TimeLimit::Official(LONGEST),
+            conditions,
+            may_reuse: false,
+            expects_more: false,
+            backstop: None,
+        };
         let loan = Loan {
             compiler: Compiler::ensure(store)?,
             flags: GuestFlags::read()?,
@@ -110,7 +116,12 @@ impl Building<'_> {
     /// A build cannot tell how far it has come, so the bar shows time against the estimate.
     async fn watch(&self, store: &Store, request: &WorkerRequest) -> Result<WorkerReply> {
         let (mut worker, total) = (Worker::spawn()?, self.seconds.max(1));
-        let order = Order { cache: store.root().into(), request: request.clone(), room: MOST_RESIDENT, makes_checkpoints: false };
+        let order = Order {
+            cache: store.root().into(),
+            request: request.clone(),
+            room: MOST_RESIDENT,
+            makes_checkpoints: false,
+        };
         let mut running = std::pin::pin!(worker.run(&order, drop));
         let mut elapsed = 0;
         let served = loop {

@@ -96,6 +96,13 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
     })
 }
 
+/// Whether installing may compile anything in a guest.
+pub fn builds(environment: &Environment) -> bool {
+    let spec = &environment.spec;
+    let has_recipe = |pin: &Pin| Release::of(pin).is_ok_and(|it| it.is_some_and(|release| !release.has_fallback));
+    environment.stated || spec.build.is_some() || spec.packages.iter().chain(&spec.libraries).any(has_recipe)
+}
+
 fn test_command(
     environment: &Environment,
     task: &Task,

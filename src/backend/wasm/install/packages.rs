@@ -56,7 +56,10 @@ pub fn ensure(store: &Store, pin: &Pin, audience: Audience) -> Result<(Source, E
         archive::encode(&files)
     });
     if may_be_absent && is_absent {
-        return Ok((Source::Archive(store.write(Bucket::Packages, &absent, &archive::encode(&FileMap::new())?)?), left_out()));
+        return Ok((
+            Source::Archive(store.write(Bucket::Packages, &absent, &archive::encode(&FileMap::new())?)?),
+            left_out(),
+        ));
     }
     let path = path?;
     let extras = store.read(Bucket::Packages, &extras_name).and_then(|bytes| postcard::from_bytes(&bytes).ok());

@@ -98,7 +98,8 @@ impl Kernel {
     }
 
     fn has_parted_at(&self, path: &BString) -> bool {
-        self.modules.has_shown_edit(path) || in_tree(path).is_some_and(|path| self.fs.has_seen(FileQuery::content_of(path)))
+        self.modules.has_shown_edit(path)
+            || in_tree(path).is_some_and(|path| self.fs.has_seen(FileQuery::content_of(path)))
     }
 
     /// Makes this the run of other edits, if that would so far have been the same run. If not, the run is spoilt.

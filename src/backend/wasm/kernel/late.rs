@@ -79,7 +79,13 @@ impl Kernel {
 
     /// Only a file that the guest has not written qualifies, so nothing that a guest makes is ever shared.
     /// A guest that can switch late gives a place for the file's `number`.
-    pub(super) fn sys_bytecode(&mut self, path: GuestAddress, buffer: GuestAddress, room: u32, number: GuestAddress) -> Sys {
+    pub(super) fn sys_bytecode(
+        &mut self,
+        path: GuestAddress,
+        buffer: GuestAddress,
+        room: u32,
+        number: GuestAddress,
+    ) -> Sys {
         let path = self.load_path(path)?;
         let ino = self.fs.resolve(self.process().cwd, &path, Follow::Yes)?;
         let in_project = !self.fs[ino].read_only;
@@ -121,12 +127,19 @@ impl Kernel {
     }
 
     fn plan(&self, ino: Ino, path: &BString) -> Result<Option<Plan>> {
-        let (Some(source), Some(given)) = (self.bytecode.as_deref(), self.fs[ino].pristine_id()) else { return Ok(None) };
+        let (Some(source), Some(given)) = (self.bytecode.as_deref(), self.fs[ino].pristine_id()) else {
+            return Ok(None);
+        };
         let payload = source.bytecode(given, true, &mut || self.fs.unnoted(ino))?;
         let plain = Plan { given, served: given, payload, changes: Changes::new() };
         let Some(original) = self.modules.originals.get(path) else { return Ok(Some(plain)) };
         let (served, payload) = (original.id(), bytecode_of(source, original)?);
-        Ok(Some(switch::changes(&payload, &plain.payload).map_or(plain, |changes| Plan { given, served, payload, changes })))
+        Ok(Some(switch::changes(&payload, &plain.payload).map_or(plain, |changes| Plan {
+            given,
+            served,
+            payload,
+            changes,
+        })))
     }
 
     /// Gives 0 if the part is as it was loaded. It takes no virtual time, and never gives way to another thread.

@@ -28,7 +28,10 @@ pub fn ensure(store: &Store, python: PythonVersion) -> Result<Source> {
 
 fn files(store: &Store, python: PythonVersion) -> Result<FileMap> {
     let mut recipe = Recipe::default();
-    recipe.zig = ["libcxx/include/", "libcxxabi/include/"].map(Into::into).into();
+    recipe.zig =
+        ["libcxx/include/", "libcxxabi/include/", "libc/include/any-linux-any/", "libc/include/riscv-linux-any/"]
+            .map(Into::into)
+            .into();
     let (sources, mut files) = (compile::sources(store, python, &recipe)?, root::ours(FOLDER));
     let of_python = format!("{}/include/python{python}/", &PREFIX[1..]);
     // A later folder's file replaces an earlier one's.
@@ -37,6 +40,9 @@ fn files(store: &Store, python: PythonVersion) -> Result<FileMap> {
         ("zig/libc/include/generic-musl/", "usr/include/"),
         ("zig/libc/include/riscv64-linux-musl/", "usr/include/"),
         ("libc/bits/", "usr/include/bits/"),
+        // Only for recipes that ask. A build that found these by itself would count on system calls that we lack.
+        ("zig/libc/include/any-linux-any/", "usr/src/linux/include/"),
+        ("zig/libc/include/riscv-linux-any/", "usr/src/linux/include/"),
         ("zig/libcxxabi/include/", "usr/include/c++/v1/"),
         ("zig/libcxx/include/", "usr/include/c++/v1/"),
         ("python/Include/", &of_python),

@@ -66,13 +66,16 @@ pub fn is_built(store: &Store, python: PythonVersion) -> bool {
 }
 
 /// Names what the runtime and its packages are built from, alike on every machine.
-pub fn identity(python: PythonVersion) -> String {
+///
+/// Recipes count only if a guest `builds`, so that a new one outdates no calibration of a task in pure Python.
+pub fn identity(python: PythonVersion, builds: bool) -> String {
     // It hashes all of the sources, and is asked for every task.
-    static KNOWN: Mutex<BTreeMap<PythonVersion, String>> = Mutex::new(BTreeMap::new());
-    locked(&KNOWN)
-        .entry(python)
-        .or_insert_with(|| format!("{} {}", wasm_name(python), entry_name(python, "root", |_| true)))
-        .clone()
+    static KNOWN: Mutex<BTreeMap<(PythonVersion, bool), String>> = Mutex::new(BTreeMap::new());
+    let is_input = |path: &str| {
+        !path.starts_with("typings/") && (builds || !["releases/", "developer/"].iter().any(|it| path.starts_with(it)))
+    };
+    let name = || format!("{} {}", wasm_name(python), entry_name(python, "root", is_input));
+    locked(&KNOWN).entry((python, builds)).or_insert_with(name).clone()
 }
 
 /// CPython's own tests, laid out as site-packages.

@@ -102,6 +102,18 @@ impl Reader {
         let [globals, locals, free_names, cells] = [self.value()?, self.value()?, self.value()?, self.value()?];
         let (_file, name, first_line) = (self.value()?, self.value()?, self.word()?);
         let (Value::Atom(_, lines), names) = (self.value()?, [globals, locals, cells]) else { return None };
-        Some(Code { number, arguments, flags, frame_size, instructions, constants, names, free_names, name, first_line, lines })
+        Some(Code {
+            number,
+            arguments,
+            flags,
+            frame_size,
+            instructions,
+            constants,
+            names,
+            free_names,
+            name,
+            first_line,
+            lines,
+        })
     }
 }

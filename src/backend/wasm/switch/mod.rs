@@ -29,7 +29,9 @@ pub type Changes = BTreeMap<Place, Replacement>;
 pub fn changes(base: &Bytes, patched: &Bytes) -> Option<Changes> {
     let split = |payload| match marshal::read(payload)? {
         Value::Code(module) => Some((module, None)),
-        Value::Items(_, ref pair) if let [Value::Code(module), warnings] = &pair[..] => Some((module.clone(), Some(warnings.clone()))),
+        Value::Items(_, ref pair) if let [Value::Code(module), warnings] = &pair[..] => {
+            Some((module.clone(), Some(warnings.clone())))
+        }
         _ => None,
     };
     let ((old, old_warnings), (new, new_warnings)) = (split(base)?, split(patched)?);

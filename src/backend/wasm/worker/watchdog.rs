@@ -24,7 +24,8 @@ pub struct Watchdog {
 impl Watchdog {
     pub fn new(order: &Order) -> Self {
         let budget = order.request.budget;
-        let (steps_left, most_processor_time) = (budget.wall_clock.as_millis() / STEP.as_millis(), budget.processor_time);
+        let (steps_left, most_processor_time) =
+            (budget.wall_clock.as_millis() / STEP.as_millis(), budget.processor_time);
         Self { steps_left, most_processor_time, room: order.room, before: Usage::now(), inherited: Duration::ZERO }
     }
 

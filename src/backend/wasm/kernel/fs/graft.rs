@@ -16,9 +16,12 @@ impl FileSystem {
     }
 
     fn graft_below(&mut self, other: &mut Self, top: &[u8], path: &[u8]) -> Sys<bool> {
-        let (Some(mut ours), mut theirs) = (self.watched, other.resolve(ROOT, top, Follow::No)?) else { return Ok(false) };
+        let (Some(mut ours), mut theirs) = (self.watched, other.resolve(ROOT, top, Follow::No)?) else {
+            return Ok(false);
+        };
         for name in path.split_str("/") {
-            let (old, new) = (self.dir(ours)?.entries.get(name).copied(), other.dir(theirs)?.entries.get(name).copied());
+            let (old, new) =
+                (self.dir(ours)?.entries.get(name).copied(), other.dir(theirs)?.entries.get(name).copied());
             let given_as = self[ours].origin.map(|origin| origin.child(name));
             match old.zip(new).filter(|(old, new)| self[*old].node.file_type() == other[*new].node.file_type()) {
                 Some((old, _)) if self[old].origin != given_as => return Ok(false),

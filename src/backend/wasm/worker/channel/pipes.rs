@@ -45,7 +45,9 @@ impl ToGrader {
     /// Only a thread that is reading a pipe can tell that it has closed.
     pub fn open() -> Self {
         let (sender, orders) = mpsc::channel();
-        std::thread::spawn(move || std::iter::from_fn(|| read_frame(io::stdin().lock())).try_for_each(|it| sender.send(it).ok()));
+        std::thread::spawn(move || {
+            std::iter::from_fn(|| read_frame(io::stdin().lock())).try_for_each(|it| sender.send(it).ok())
+        });
         Self(Mutex::new(orders))
     }
 

@@ -80,7 +80,10 @@ impl ToGrader {
     }
 
     pub fn is_gone(&self) -> bool {
-        !matches!(rustix::net::recv(stdin(), &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT), Ok((1.., _)) | Err(rustix::io::Errno::AGAIN))
+        !matches!(
+            rustix::net::recv(stdin(), &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT),
+            Ok((1.., _)) | Err(rustix::io::Errno::AGAIN)
+        )
     }
 
     pub fn has_at_most_two_threads() -> bool {

@@ -21,7 +21,8 @@ def test_verl_scores_replies_and_patches(need, task, numbered):
     from omegaconf import OmegaConf
     from verl.trainer.ppo.reward import load_reward_manager
 
-    function = {"path": "pkg://swegrade.verl", "name": "compute_score", "reward_kwargs": {"settings": {"workers": 1}}}
+    settings = {"workers": 1, "extra_args": ["--backend", "wasm"]}
+    function = {"path": "pkg://swegrade.verl", "name": "compute_score", "reward_kwargs": {"settings": settings}}
     manager = {"source": "register", "name": "naive"}
     config = OmegaConf.create({"reward": {"custom_reward_function": function, "reward_manager": manager}})
 

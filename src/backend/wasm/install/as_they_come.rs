@@ -61,15 +61,18 @@ fn plain_extensions(store: &Store, python: PythonVersion, pin: &Pin, modules: &B
         let release = index::source_if_offered(store, &pin.name, &pin.version)?;
         let release = release.and_then(|path| store.unpack(&path, |_| true)).map(without_top_folder).ok();
         let built = release.filter(is_plain).map(|files| build(store, python, pin, &files)).transpose()?;
-        let at_home = |(path, file): (BString, _)| {
-            let ends = [0].into_iter().chain(path.find_iter("/").map(|at| at + 1)).map(|at| BString::from(&path[at..]));
-            ends.into_iter()
-                .find(|end| end.ends_with(b".so") && modules.contains(&module_of(end)))
-                .map(|end| (end, file))
-        };
+        let at_home = |(path, file): (BString, _)| Some((installed_path(path.to_str().ok()?, modules)?.into(), file));
         archive::encode(&built.into_iter().flatten().filter_map(at_home).collect())
     };
     store.get_or_make(Bucket::Packages, &name, make).map(Source::Archive)
+}
+
+/// A source's folders need not be named as its packages are, so this is the module whose name ends most like `built`.
+fn installed_path(built: &str, modules: &BTreeSet<String>) -> Option<String> {
+    let (stem, ending) = built.split_at(built.find(".cpython-").or(built.find(".abi3")).or(built.rfind(".so"))?);
+    let likeness = |module: &&String| module.rsplit('.').zip(stem.rsplit('/')).take_while(|(a, b)| a == b).count();
+    let module = modules.iter().filter(|module| likeness(module) > 0).max_by_key(likeness)?;
+    ending.ends_with(".so").then(|| module.replace('.', "/") + ending)
 }
 
 fn module_of(path: &BString) -> String {
@@ -105,4 +108,18 @@ fn build(store: &Store, python: PythonVersion, pin: &Pin, files: &FileMap) -> Re
         seconds: 10,
     };
     Ok(building.run(store)?.map(|built| built.files).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_library_goes_where_its_module_is() {
+        let modules = ["regex._regex", "a._speed", "b._speed"].map(String::from).into();
+        let place = |built| installed_path(built, &modules);
+        assert_eq!(place("regex_3/_regex.cpython-311.so").unwrap(), "regex/_regex.cpython-311.so");
+        assert_eq!(place("src/a/_speed.so").unwrap(), "a/_speed.so");
+        assert_eq!([place("src/a/_speed.c"), place("other.so")], [None, None]);
+    }
 }

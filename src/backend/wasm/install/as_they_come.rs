@@ -33,7 +33,7 @@ pub fn ensure(store: &Store, python: PythonVersion, pins: &[Pin], is_exported: b
     for pin in pins {
         if is_never_usable(pin) {
             installed.extras.native_modules.insert(module_name(&pin.name));
-        } else if let Some(release) = Release::of(pin)? {
+        } else if let Some(release) = recipe_among(pins, pin)? {
             installed.add_built(store, python, pin, &release)?;
         } else {
             let audience = if is_exported { Audience::TestsIfOffered } else { Audience::Tests };
@@ -52,6 +52,18 @@ pub fn ensure(store: &Store, python: PythonVersion, pins: &[Pin], is_exported: b
         }
     }
     Ok(installed.without_repeats())
+}
+
+/// `None` too if it would be built against a package that this environment has only without its compiled code.
+pub fn recipe_among(pins: &[Pin], pin: &Pin) -> Result<Option<Release>> {
+    let Some(release) = Release::of(pin)? else { return Ok(None) };
+    for needed in &release.build_packages {
+        let installed = pins.iter().find(|pin| pin.name == needed.name);
+        if Release::of(needed)?.is_some() && installed.map(Release::of).transpose()?.flatten().is_none() {
+            return Ok(None);
+        }
+    }
+    Ok(Some(release))
 }
 
 /// Those of `modules` that the package's own `setup.py` builds with nothing but setuptools. There may be none.
@@ -113,6 +125,15 @@ fn build(store: &Store, python: PythonVersion, pin: &Pin, files: &FileMap) -> Re
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn pandas_is_built_only_beside_a_numpy_that_can_be() {
+        let is_built = |numpy: &str| {
+            let pins = ["pandas==2.2.3", numpy].map(|pin| Pin::try_from(pin.to_owned()).unwrap());
+            recipe_among(&pins, &pins[0]).unwrap().is_some()
+        };
+        assert_eq!([is_built("numpy==1.25.2"), is_built("numpy==2.1.3")], [true, false]);
+    }
 
     #[test]
     fn a_library_goes_where_its_module_is() {

@@ -156,7 +156,11 @@ pub fn fetch(store: &Store, tasks: &[&Task]) -> Result<()> {
             let is_new = seen.insert((environment.fingerprint(), environment.spec.sandbox_digest.clone()));
             for pin in environment.spec.packages.iter().chain(&environment.spec.on_request).filter(|_| is_new) {
                 let audience = if environment.spec.is_exported { Audience::TestsIfOffered } else { Audience::Tests };
-                let is_built = Release::of(pin)?.is_some_and(|release| environment.stated || !release.has_fallback);
+                let is_built = if environment.stated {
+                    as_they_come::recipe_among(&environment.spec.packages, pin)?.is_some()
+                } else {
+                    Release::of(pin)?.is_some_and(|release| !release.has_fallback)
+                };
                 pins.extend((!is_built && !as_they_come::is_never_usable(pin)).then(|| (pin.clone(), audience)));
             }
             pins.extend(environment.service_packages().map(|pin| (pin.clone(), Audience::Service)));

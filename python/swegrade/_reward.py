@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import threading
+from collections.abc import Iterator
 
 from swegrade._grader import Grader
 from swegrade._settings import Settings
@@ -16,12 +18,8 @@ _graders: dict[tuple[int, str], Grader] = {}
 
 def reward(task: Task, patch: str | bytes | None, settings: Settings | None = None) -> float | None:
     """1.0 if `patch` resolves the task whose record this is, 0.0 if not, and None if it could not be judged."""
-    key, grader = _shared(settings)
-    try:
+    with _shared(settings) as grader:
         return grader.grade(task, patch).reward
-    except GraderError:
-        _forget(key, grader)
-        raise
 
 
 async def async_reward(task: Task, patch: str | bytes | None, settings: Settings | None = None) -> float | None:
@@ -30,24 +28,22 @@ async def async_reward(task: Task, patch: str | bytes | None, settings: Settings
 
 
 async def result(answer: Answer, settings: Settings | None) -> Result:
-    key, grader = _shared(settings)
-    try:
+    with _shared(settings) as grader:
         return unless_refused(await asyncio.wrap_future(grader.submit(answer)))
-    except GraderError:
-        _forget(key, grader)
-        raise
 
 
-def _shared(settings: Settings | None) -> tuple[tuple[int, str], Grader]:
+@contextlib.contextmanager
+def _shared(settings: Settings | None) -> Iterator[Grader]:
+    """If this one has stopped, the next call starts another."""
     key = (os.getpid(), repr(settings or Settings()))
     with _lock:
         if key not in _graders:
             _graders[key] = Grader(None, settings)
-        return key, _graders[key]
-
-
-def _forget(key: tuple[int, str], stopped: Grader) -> None:
-    """The next call starts another."""
-    with _lock:
-        if _graders.get(key) is stopped:
-            del _graders[key]
+        grader = _graders[key]
+    try:
+        yield grader
+    except GraderError:
+        with _lock:
+            if _graders.get(key) is grader:
+                del _graders[key]
+        raise

@@ -36,6 +36,30 @@ fn tasks_that_fail_with_gold_need_no_fix_or_vary_with_the_seed_are_found() {
 }
 
 #[test]
+fn a_long_task_passes_without_the_fix_even_if_its_test_needs_an_earlier_one() {
+    let desk = Desk::new();
+    let sound = desk.record();
+    let with_test = |(id, body): (&str, &str)| {
+        let text = format!(
+            "import durations, unittest\nseen = []\nclass T(unittest.TestCase):\n def test_a(self):\n  seen.append(1)\n  \
+             for _ in range(16_000_000): pass\n def test_z(self): {body}"
+        );
+        let mut record = sound.clone();
+        (record["instance_id"], record["test_patch"]) = (json!(id), json!(creation("test_t.py", &text)));
+        (record["FAIL_TO_PASS"], record["PASS_TO_PASS"]) = (json!(["test_z (test_t.T)"]), json!([]));
+        record.to_string()
+    };
+    let tests = [("sound", "durations.parse('1d')"), ("trivial", "pass"), ("dependent", "assert seen")];
+    desk.write("tasks.jsonl", &tests.map(with_test).join("\n"));
+    let measured = json_lines(&desk.run("audit tasks.jsonl --calibrate --json", 0).stdout);
+    assert!(measured.iter().all(|task| task["gold_ticks"].as_u64() > Some(16_000_000)), "{measured:?}");
+    let needless = measured.iter().filter(|task| task["passes_without_fix"] == true);
+    let mut needless = Vec::from_iter(needless.filter_map(|task| task["instance_id"].as_str()));
+    needless.sort_unstable();
+    assert_eq!(needless, ["dependent", "trivial"]);
+}
+
+#[test]
 fn wider_tests_find_a_resolved_patch_that_breaks_what_gold_keeps() {
     let desk = Desk::new();
     let mut record = desk.record();

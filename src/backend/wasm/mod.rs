@@ -123,8 +123,9 @@ impl Executor for Wasm {
     fn serves(&self, needs: &Needs) -> Result<About, String> {
         let environment = needs.environment.as_ref()?;
         let python = runtime_serving(environment)?;
-        let mut runtime =
-            format!("{} behaviour-{BEHAVIOUR_VERSION}", runtime::identity(python, install::builds(environment)));
+        let recipes = install::recipes(environment).map_err(|error| error.to_string())?;
+        let mut runtime = format!("{} behaviour-{BEHAVIOUR_VERSION}", runtime::identity(python, recipes.is_some()));
+        runtime.extend(recipes.map(|recipes| format!(" recipes-{recipes}")));
         runtime.extend(environment.spec.sandbox_digest.iter().map(|digest| format!(" packages-{}", &digest[..16])));
         Ok(About { form: Form::Command, python: Some(python), runtime: Some(runtime) })
     }

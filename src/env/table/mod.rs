@@ -1,9 +1,10 @@
 //! The table of environments: the `.toml` files in this folder, one for each repository.
 //!
 //! A file's top-level keys hold for all of its groups. A group's lists and tables add to them, and its other keys replace them.
-//! A group that is `like` an earlier version starts from that one's keys, and its pins replace those of the same package.
 //! A `[[sandbox]]` entry adds to some versions in the same way, and `[[image]]` entries say what a locally built image
 //! holds besides. Neither is part of the fingerprint by which stored runs resume.
+//!
+//! A group that is `like` an earlier version starts from that one's keys, and its pins replace those of the same package.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::Key;
+use super::{Key, unpatched};
 use crate::backend::{Ending, Ground};
 use crate::base::hash::short_hash;
 use crate::base::text::{shortened, some_of};
@@ -17,9 +17,6 @@ use crate::judge::witness::Habits;
 use crate::store::Bucket;
 use crate::task::Terms;
 use crate::task::{Conditions, Fault, Reason, TICKS_PER_SECOND, TimeLimit, Timeout};
-
-/// Some bugs are endless loops, which would otherwise cost the whole official limit.
-const UNPATCHED_TIMEOUT: Timeout = Timeout::TimesGold(10.0);
 
 /// The caller that has gold run is given that run too, as it may serve an answer.
 pub type Measured = (Arc<Baseline>, Option<(Patched, TestRun)>);
@@ -86,10 +83,7 @@ impl Pipeline {
         let keep_log = || self.store.write(Bucket::Calibrations, &format!("{entry}.log"), gold.log.as_bytes()).ok();
         let log = (!gold.resolved()).then(keep_log).flatten();
         let lasts = if place.is_stand_in() {
-            let unpatched = Patched::Tree(loaded.rules.source(at).await?);
-            let limited = at.within(UNPATCHED_TIMEOUT.limit(gold.execution.ticks));
-            baseline.passes_without_fix =
-                gold.execution.finished() && loaded.rules.test(&unpatched, limited).await?.resolved();
+            baseline.passes_without_fix = gold.execution.finished() && unpatched::resolves(loaded, gold, at).await?;
             baseline.lacks = blame::lacks(gold, loaded.log_parser()).unwrap_or_default();
             true
         } else {

@@ -2,6 +2,7 @@
 
 mod measure;
 mod table;
+mod unpatched;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

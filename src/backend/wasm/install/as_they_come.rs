@@ -1,6 +1,7 @@
 //! The packages of an environment that nobody has prepared for the sandbox. Compiled code never stops a task.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 
@@ -55,7 +56,7 @@ pub fn ensure(store: &Store, python: PythonVersion, pins: &[Pin], is_exported: b
 }
 
 /// `None` too if it would be built against a package that this environment has only without its compiled code.
-pub fn recipe_among(pins: &[Pin], pin: &Pin) -> Result<Option<Release>> {
+pub fn recipe_among(pins: &[Pin], pin: &Pin) -> Result<Option<Arc<Release>>> {
     let Some(release) = Release::of(pin)? else { return Ok(None) };
     for needed in &release.build_packages {
         let installed = pins.iter().find(|pin| pin.name == needed.name);

@@ -20,6 +20,7 @@ use self::packages::{Audience, SERVICE_FOLDER};
 use self::releases::Installed;
 use super::runtime::{self, Release};
 use crate::backend::{CommandRun, PREFIX, Service};
+use crate::base::hash::short_hash;
 use crate::base::{Error, Result};
 use crate::env::project::{Project, text_of};
 use crate::env::{Environment, Pin, PythonVersion, table};
@@ -96,11 +97,16 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
     })
 }
 
-/// Whether installing may compile anything in a guest.
-pub fn builds(environment: &Environment) -> bool {
+/// Names the recipes that installing may follow, so that no other outdates a calibration. `None` if it compiles nothing.
+pub fn recipes(environment: &Environment) -> Result<Option<String>> {
     let spec = &environment.spec;
-    let has_recipe = |pin: &Pin| Release::of(pin).is_ok_and(|it| it.is_some_and(|release| !release.has_fallback));
-    environment.stated || spec.build.is_some() || spec.packages.iter().chain(&spec.libraries).any(has_recipe)
+    let to_build = spec.build.iter().flat_map(|build| build.packages.iter().chain(&build.libraries));
+    let mut built = Vec::new();
+    for pin in spec.packages.iter().chain(&spec.libraries).chain(to_build) {
+        built.extend(Release::of(pin)?.filter(|release| environment.stated || !release.has_fallback).map(|_| pin));
+    }
+    let builds = environment.stated || spec.build.is_some() || !built.is_empty();
+    Ok(Some(short_hash(releases::identities(built)?.join(" "))).filter(|_| builds))
 }
 
 fn test_command(

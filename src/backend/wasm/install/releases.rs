@@ -70,7 +70,7 @@ pub fn identities<'a>(pins: impl IntoIterator<Item = &'a Pin>) -> Result<Vec<Str
         all.push(pin.to_string());
         if let Some(release) = Release::of(pin)? {
             all.extend(identities(release.build_packages.iter().chain(&release.libraries))?);
-            all.push(release.digest);
+            all.push(release.digest.clone());
         }
     }
     Ok(all)

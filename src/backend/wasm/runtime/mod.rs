@@ -67,12 +67,12 @@ pub fn is_built(store: &Store, python: PythonVersion) -> bool {
 
 /// Names what the runtime and its packages are built from, alike on every machine.
 ///
-/// Recipes count only if a guest `builds`, so that a new one outdates no calibration of a task in pure Python.
+/// Recipes are left to the environments that use them, and the compiler's front ends count only if a guest `builds`.
 pub fn identity(python: PythonVersion, builds: bool) -> String {
     // It hashes all of the sources, and is asked for every task.
     static KNOWN: Mutex<BTreeMap<(PythonVersion, bool), String>> = Mutex::new(BTreeMap::new());
     let is_input = |path: &str| {
-        !path.starts_with("typings/") && (builds || !["releases/", "developer/"].iter().any(|it| path.starts_with(it)))
+        !["typings/", "releases/"].iter().any(|it| path.starts_with(it)) && (builds || !path.starts_with("developer/"))
     };
     let name = || format!("{} {}", wasm_name(python), entry_name(python, "root", is_input));
     locked(&KNOWN).entry((python, builds)).or_insert_with(name).clone()

@@ -3,12 +3,13 @@
 //! A file's top-level keys hold for each `[[release]]`, whose lists and tables add to them and whose other keys replace them.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
 
 use super::sources::{self, FileMap};
 use super::{edits, embedded};
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, locked};
 use crate::env::table::merged;
 use crate::env::{Pin, PythonVersion, without_top_folder};
 use crate::store::{self, Store};
@@ -44,8 +45,12 @@ pub struct Release {
 
 impl Release {
     /// `None` if there is no recipe for this version.
-    pub fn of(pin: &Pin) -> Result<Option<Self>> {
-        Ok(Self::all_of(&pin.name)?.into_iter().find(|release| release.version == pin.version))
+    pub fn of(pin: &Pin) -> Result<Option<Arc<Self>>> {
+        // Every pin of every task is asked for.
+        static KNOWN: Mutex<BTreeMap<String, Result<Vec<Arc<Release>>>>> = Mutex::new(BTreeMap::new());
+        let read = || Ok(Self::all_of(&pin.name)?.into_iter().map(Arc::new).collect());
+        let releases = locked(&KNOWN).entry(pin.name.clone()).or_insert_with(read).clone()?;
+        Ok(releases.into_iter().find(|release| release.version == pin.version))
     }
 
     fn all_of(name: &str) -> Result<Vec<Self>> {

@@ -47,6 +47,13 @@ class Files(InScratchFolder):
         self.assertEqual([fcntl.fcntl(pipe, set_size, 5000), os.write(pipe, bytes(9000))], [8192, 8192])
         self.fails(errno.EBUSY, fcntl.fcntl, pipe, set_size, 1)
 
+    def test_allocating_only_lengthens(self):
+        fd = self.open("file", os.O_RDWR | os.O_CREAT)
+        for start, length, size in [(4, 6, 10), (0, 3, 10)]:
+            os.posix_fallocate(fd, start, length)
+            self.assertEqual(os.fstat(fd).st_size, size)
+        self.fails(errno.EINVAL, os.posix_fallocate, fd, 0, 0)
+
     def test_errno_numbers(self):
         os.makedirs("full/inner")
         Path("file").touch()

@@ -15,7 +15,7 @@
 /* Code objects are numbered as they come in the file. Gives the next number. */
 static unsigned mark(PyCodeObject *code, PyObject *module, unsigned file, unsigned number) {
     code->co_unsettled = LATE_BODY | LATE_LINES, code->co_module = module, code->co_file = file, code->co_number = number++;
-    /* Without this flag, no caller takes a short cut past _PyEval_EvalCode. */
+    /* Whether it has cells depends on its body. */
     code->co_flags &= ~CO_NOFREE;
     FOR_EACH(constant, code->co_consts)
         if (PyCode_Check(*constant)) number = mark((PyCodeObject *)*constant, module, file, number);

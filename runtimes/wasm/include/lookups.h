@@ -24,7 +24,10 @@ static inline PyObject *official_import(PyObject *name, PyObject *globals, PyObj
 }
 
 static inline PyObject *official_module(PyObject *name) {
-    return swegrade_check_import(name) < 0 ? (PyErr_Clear(), NULL) : PyImport_GetModule(name);
+    if (swegrade_check_import(name) == 0) return PyImport_GetModule(name);
+    /* `from a import b` has its own words for a module that is not there. */
+    if (PyErr_ExceptionMatches(PyExc_ImportError)) PyErr_Clear();
+    return NULL;
 }
 
 #undef PyObject_GetOptionalAttr

@@ -27,7 +27,7 @@ impl Kernel {
         let [a, b, c, d, e, f] = call.args.map(|word| word as u32);
         let [pa, pb, pc, pd, pe, pf] = call.args.map(GuestAddress::from_word);
         let [_, length_b, length_c, ..] = call.args.map(length_from_word);
-        let [_, offset_b, _, offset_d, ..] = call.args.map(|word| word as i64);
+        let [_, offset_b, offset_c, offset_d, ..] = call.args.map(|word| word as i64);
         let buffer = [Buffer { address: pb, length: length_c }];
         let optional_position = Some(offset_d).filter(|position| *position != -1);
         match call.number {
@@ -64,6 +64,7 @@ impl Kernel {
             44 => self.file_of(a).and_then(|_| self.sys_statfs(pb)),
             45 => self.path_node(pa).and_then(|ino| self.sys_truncate(ino, offset_b)),
             46 => self.writable_node(a).and_then(|ino| self.sys_truncate(ino, offset_b)),
+            47 => self.writable_node(a).and_then(|ino| self.sys_fallocate(ino, b, offset_c, offset_d)),
             48 => self.sys_faccessat(a, pb, c, 0),
             439 => self.sys_faccessat(a, pb, c, d),
             49 => self.path_node(pa).and_then(|ino| self.sys_chdir(ino)),

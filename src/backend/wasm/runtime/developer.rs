@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::recipe::Recipe;
 use super::sources::FileMap;
-use super::{compile, entry_name, root};
+use super::{compile, edits, entry_name, root};
 use crate::backend::PREFIX;
 use crate::base::Result;
 use crate::env::PythonVersion;
@@ -15,9 +15,14 @@ const FOLDER: &str = "developer/";
 const COMPILER_NAMES: [&str; 3] = ["gcc", "c++", "g++"];
 
 /// Names all in `runtimes/` that what a guest builds depends on, besides its recipe.
+///
+/// That is little of the interpreter, so that most changes to it leave hours of builds in the cache.
 pub fn identity(python: PythonVersion) -> String {
-    let inputs = [FOLDER, "wasm/toolchain.toml", "wasm/sources.toml", "wasm/include/", "wasm/libc/", "wasm/edits/"];
-    entry_name(python, "developer", |path| inputs.iter().any(|input| path.starts_with(input)))
+    let inputs = [FOLDER, "wasm/toolchain.toml", "wasm/sources.toml", "wasm/include/", "wasm/libc/"];
+    let name = entry_name(python, "developer", |path| inputs.iter().any(|input| path.starts_with(input)));
+    let edits = edits::read("wasm/edits/", python).into_iter().flatten();
+    let of_headers = edits.filter(|edit| edit.path.starts_with("python/Include/")).map(|edit| edit.new);
+    format!("{name} {}", blake3::hash(String::from_iter(of_headers).as_bytes()))
 }
 
 /// To be mounted at `/`.

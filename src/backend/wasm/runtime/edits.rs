@@ -16,7 +16,7 @@ pub struct Edit<'a> {
     place: String,
     pub path: &'a str,
     old: String,
-    new: String,
+    pub new: String,
 }
 
 /// The edits for this Python in all files of a folder of `runtimes/`.

@@ -95,7 +95,8 @@ impl GuestFlags {
         let Toolchain { flags, link, guest, library, sets, .. } = embedded::toml("wasm/toolchain.toml")?;
         // The guest names its own folders.
         let words = |text: String| text.split_whitespace().filter(|it| !it.starts_with("-I")).map(Into::into).collect();
-        let with = |set: &str| words(format!("{flags} {} {} {}", library.flags, guest.flags, sets[set]));
+        let shared = format!("{flags} {} {} {}", library.flags, guest.flags, sets["float_flags"]);
+        let with = |set: &str| words(format!("{shared} {}", sets[set]));
         Ok(Self {
             c: with("exceptions"),
             cxx: with("cxx"),

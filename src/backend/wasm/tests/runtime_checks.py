@@ -180,5 +180,64 @@ class Concurrency(unittest.TestCase):
                 self.assertEqual(pool.map(double, range(4)), [0, 2, 4, 6])
 
 
+class Shortcuts(unittest.TestCase):
+    """Each lookup is made twice, since only the second finds the types' cache filled."""
+
+    def gives(self, read, expected):
+        self.assertEqual([read(), read()], [expected] * 2)
+
+    def test_attributes_follow_changes_to_the_object_and_its_class(self):
+        class Thing:
+            def size(self):
+                return 1
+
+        thing = Thing()
+        self.gives(lambda: thing.size(), 1)
+        thing.size = lambda: 2
+        self.gives(lambda: thing.size(), 2)
+        Thing.size = property(lambda self: lambda: 3)
+        self.gives(lambda: thing.size(), 3)
+        Thing.__getattribute__ = lambda self, name: lambda: 4
+        Thing.__getattr__ = lambda self, name: None
+        self.gives(lambda: thing.size(), 4)
+
+    def test_an_equal_key_serves_and_an_empty_or_borrowed_slot_does_not(self):
+        class Slotted:
+            __slots__ = ("value",)
+
+        class Borrower:
+            value = Slotted.value
+
+        thing = Borrower()
+        vars(thing)["".join("name")] = 5
+        self.gives(lambda: thing.name, 5)
+        for _ in range(2):
+            self.assertRaises(AttributeError, lambda: Slotted().value)
+            self.assertRaises(TypeError, lambda: thing.value)
+
+    def test_a_class_yields_to_its_metaclass(self):
+        class Meta(type):
+            kind = property(lambda cls: "meta")
+
+        class Thing(metaclass=Meta):
+            kind = "own"
+            made = classmethod(lambda cls: cls)
+
+        self.gives(lambda: (Thing.kind, Thing().kind, Thing.made()), ("meta", "own", Thing))
+
+    def test_defaults_closures_and_builtins(self):
+        def pair(first, second=2):
+            return first, second, self
+
+        self.gives(lambda: pair(1), (1, 2, self))
+        pair.__defaults__ = (7, 8, 9)
+        self.gives(pair, (8, 9, self))
+        names = {"__builtins__": {"len": len}}
+        measure = eval("lambda: len('ab')", names)
+        self.gives(measure, 2)
+        names["__builtins__"] = {"len": list}
+        self.gives(measure, ["a", "b"] if sys.implementation.version < (3, 10) else 2)
+
+
 if __name__ == "__main__":
     unittest.main()

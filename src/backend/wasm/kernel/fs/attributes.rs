@@ -141,4 +141,15 @@ impl Kernel {
     pub fn sys_truncate(&mut self, ino: Ino, size: i64) -> Sys {
         self.fs.truncate(ino, size.try_into().map_err(|_| EINVAL)?).and(Ok(0))
     }
+
+    /// Space is never set aside, so this only makes a file longer.
+    pub fn sys_fallocate(&mut self, ino: Ino, mode: u32, start: i64, length: i64) -> Sys {
+        const KEEP_SIZE: u32 = 1;
+        let end = start.checked_add(length).filter(|_| start >= 0 && length > 0).ok_or(EINVAL)?;
+        match mode {
+            0 if end as u64 > self.fs.size(ino)? => self.sys_truncate(ino, end),
+            0 | KEEP_SIZE => Ok(0),
+            _ => Err(EOPNOTSUPP),
+        }
+    }
 }

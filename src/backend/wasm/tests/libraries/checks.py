@@ -87,6 +87,8 @@ class Numbers(unittest.TestCase):
             ("logarithm", -1, 0, INVALID),
             ("exponential", 100, 0, OVERFLOW),
             ("exponential", -200, 0, UNDERFLOW),
+            ("exponential_less_one", 50, 0, 0),
+            ("exponential_less_one", 800, 0, OVERFLOW),
             ("power", 0, -1, DIVIDE),
             ("cast", nan, 0, INVALID),
             ("cast", -(2.0**63), 0, 0),

@@ -17,6 +17,7 @@ FLAGS(single_product, float, a * b)
 FLAGS(root, double, sqrt(a))
 FLAGS(logarithm, double, log(a))
 FLAGS(exponential, float, expf(a))
+FLAGS(exponential_less_one, double, expm1(a))
 FLAGS(power, double, pow(a, b))
 FLAGS(cast, double, (long)a)
 

@@ -1,5 +1,6 @@
 //! Getting ahead of a run all that it needs, and saying what that will download.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
@@ -26,12 +27,22 @@ pub async fn fetch(driver: &Driver, mut tasks: Vec<Arc<LoadedTask>>, backend: Op
     let mut errors = driver.pipeline.fetch(&in_sandbox).await;
     if errors.is_empty() {
         let pipeline = &driver.pipeline;
-        let built = stream::iter(&in_sandbox).map(|loaded| pipeline.build(loaded)).buffer_unordered(default_workers());
-        errors.extend(built.collect::<Vec<_>>().await.into_iter().filter_map(Result::err));
+        let builds = stream::iter(by_turns(&in_sandbox)).map(|loaded| pipeline.build(loaded));
+        let built: Vec<_> = builds.buffer_unordered(default_workers()).collect().await;
+        // One package's failure is that of every task that needs it.
+        let mut seen = BTreeSet::new();
+        errors.extend(built.into_iter().filter_map(Result::err).filter(|error| seen.insert(error.to_string())));
     }
     let wants_images = backend != Some(BackendKind::Wasm) && !others.is_empty();
     let with_images = if wants_images { fetch_images(driver, &others, &mut errors).await } else { 0 };
     Fetched { ready: in_sandbox.len() + with_images, skipped: others.len() - with_images, errors }
+}
+
+/// One task of each repository in turn, since two of the same would wait for the same package.
+fn by_turns(tasks: &[Arc<LoadedTask>]) -> Vec<&Arc<LoadedTask>> {
+    let (mut turns, mut ordered) = (BTreeMap::new(), Vec::from_iter(tasks));
+    ordered.sort_by_cached_key(|loaded| *turns.entry(&loaded.task.repo).and_modify(|turn| *turn += 1).or_insert(0));
+    ordered
 }
 
 /// Gives how many are ready. With no engine, none are.

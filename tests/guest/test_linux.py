@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import ctypes
 import errno
 import fcntl
 import mmap
@@ -48,11 +49,13 @@ class Files(InScratchFolder):
         self.fails(errno.EBUSY, fcntl.fcntl, pipe, set_size, 1)
 
     def test_allocating_only_lengthens(self):
+        allocate = ctypes.CDLL(None).posix_fallocate
+        allocate.argtypes = [ctypes.c_int, ctypes.c_long, ctypes.c_long]
         fd = self.open("file", os.O_RDWR | os.O_CREAT)
         for start, length, size in [(4, 6, 10), (0, 3, 10)]:
-            os.posix_fallocate(fd, start, length)
+            self.assertEqual(allocate(fd, start, length), 0)
             self.assertEqual(os.fstat(fd).st_size, size)
-        self.fails(errno.EINVAL, os.posix_fallocate, fd, 0, 0)
+        self.assertEqual(allocate(fd, 0, 0), errno.EINVAL)
 
     def test_errno_numbers(self):
         os.makedirs("full/inner")

@@ -171,10 +171,9 @@ impl ProTask {
 
     /// A guest that gives the tests' `output` to the task's own parser, out of the answer's reach.
     fn parser_run(&self, tests: CommandRun, output: &[u8]) -> Result<CommandRun> {
-        let (stdout, stderr) = output.rsplit_once_str(&format!("{STDERR_FOLLOWS}\n")).unwrap_or((output, b""));
-        let files = [("parser.py", self.scripts()?.parser.as_bytes()), ("stdout.log", stdout), ("stderr.log", stderr)];
-        let installed =
-            files.map(|(name, content)| (format!("workspace/{name}").into(), File::regular(content.to_vec())));
+        let ([stdout, stderr], parser) = (official_logs(output), self.scripts()?.parser.as_bytes().to_vec());
+        let files = [("parser.py", parser), ("stdout.log", stdout), ("stderr.log", stderr)];
+        let installed = files.map(|(name, content)| (format!("workspace/{name}").into(), File::regular(content)));
         let parse = "python parser.py stdout.log stderr.log /tmp/output.json >/dev/null 2>&1";
         Ok(CommandRun {
             tree: tests.tree.pristine(),
@@ -187,6 +186,18 @@ impl ProTask {
     }
 }
 
+/// Standard output and error. A test's name may hold the path of the tree, which is elsewhere in Pro's images.
+fn official_logs(output: &[u8]) -> [Vec<u8>; 2] {
+    let (stdout, stderr) = output.rsplit_once_str(&format!("{STDERR_FOLLOWS}\n")).unwrap_or((output, b""));
+    [stdout, stderr].map(|log| log.replace("/testbed/", "/app/"))
+}
+
 fn shell(text: String) -> Vec<String> {
     vec!["/bin/sh".to_owned(), "-c".to_owned(), text]
+}
+
+#[test]
+fn the_parser_sees_the_tree_where_the_image_has_it() {
+    let output = format!("test_read[/testbed/a.yml] PASSED\n{STDERR_FOLLOWS}\nwarning\n");
+    assert_eq!(official_logs(output.as_bytes()), [&b"test_read[/app/a.yml] PASSED\n"[..], b"warning\n"]);
 }

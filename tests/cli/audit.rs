@@ -52,8 +52,8 @@ fn a_long_task_passes_without_the_fix_even_if_its_test_needs_an_earlier_one() {
     let tests = [("sound", "durations.parse('1d')"), ("trivial", "pass"), ("dependent", "assert seen")];
     desk.write("tasks.jsonl", &tests.map(with_test).join("\n"));
     let measured = json_lines(&desk.run("audit tasks.jsonl --calibrate --json", 0).stdout);
-    assert!(measured.iter().all(|task| task["gold_ticks"].as_u64() > Some(16_000_000)), "{measured:?}");
-    let needless = measured.iter().filter(|task| task["passes_without_fix"] == true);
+    assert!(measured.iter().all(|task| task["calibration"]["gold_ticks"].as_u64() > Some(16_000_000)), "{measured:?}");
+    let needless = measured.iter().filter(|task| task["calibration"]["passes_without_fix"] == true);
     let mut needless = Vec::from_iter(needless.filter_map(|task| task["instance_id"].as_str()));
     needless.sort_unstable();
     assert_eq!(needless, ["dependent", "trivial"]);

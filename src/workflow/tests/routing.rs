@@ -128,7 +128,7 @@ async fn a_multiple_of_golds_cost_limits_the_answer() {
     let mut world = World::new();
     world.options.timeout = Timeout::TimesGold(3.0);
     world.grade(&[(&world.task("a seconds=20"), saying("wrong"))]).await;
-    assert_eq!(world.backend.runs.lock().unwrap()[2].1, TimeLimit::Ticks(60 * TICKS_PER_SECOND));
+    assert_eq!(world.backend.runs.lock().unwrap().last().unwrap().1, TimeLimit::Ticks(60 * TICKS_PER_SECOND));
 }
 
 #[tokio::test]

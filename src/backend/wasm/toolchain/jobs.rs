@@ -9,6 +9,7 @@ use bytes::Bytes;
 use serde_json::json;
 
 use super::includes::Visible;
+use super::mending::mended;
 use crate::backend::wasm::runtime::Compiler;
 use crate::base::parallel::cores;
 use crate::base::{Context, Result, locked};
@@ -69,7 +70,7 @@ impl Jobs {
         }
         let outcome = Outcome::default();
         match self.workshop.store.read(Bucket::Runtimes, &format!("objects/{name}.o")) {
-            Some(object) => _ = outcome.set(self.workshop.write(&format!("{name}.o"), &object).map(Ok)),
+            Some(object) => _ = outcome.set(self.workshop.write(&format!("{name}.o"), &mended(&object)).map(Ok)),
             None => {
                 self.workshop.write(&format!("{name}.c"), text.as_bytes())?;
                 self.workshop.write(&format!("{name}.json"), self.overlay(visible)?.as_bytes())?;
@@ -169,6 +170,7 @@ impl Workshop {
         let outcome = self.compiler.run(self.folder.path(), ("clang", Some(&text)), arguments)?;
         if let Ok(content) = self.result(outcome.clone(), &object)? {
             self.store.write(Bucket::Runtimes, &format!("objects/{object}"), &content)?;
+            self.write(&object, &mended(&content))?;
         }
         Ok(outcome)
     }

@@ -5,6 +5,7 @@
 mod compilation;
 mod includes;
 mod jobs;
+mod mending;
 
 use std::collections::BTreeSet;
 

@@ -5,6 +5,7 @@ pub mod freeze;
 pub mod image;
 mod pins;
 pub mod project;
+mod repairs;
 pub mod sample_project;
 pub mod smith;
 mod stated;
@@ -18,6 +19,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 pub use self::pins::{Pin, without_top_folder};
+use self::repairs::Repairs;
 use self::stated::Release;
 use self::table::{Directives, ServiceSpec, Spec};
 use crate::base::{Error, Result};
@@ -52,6 +54,7 @@ pub struct Environment {
     pub python: PythonVersion,
     pub parser: Parser,
     pub spec: Arc<Spec>,
+    pub repairs: Repairs,
     release: Option<Release>,
     /// Whether its pins are taken as they come, and are not those of SWE-bench's table.
     pub stated: bool,
@@ -77,6 +80,7 @@ impl Environment {
         Ok(Self {
             python,
             parser,
+            repairs: Repairs::of(task.eval_script.as_deref().unwrap_or_default(), &spec),
             release: release.map(Release::parse).transpose().map_err(bad)?,
             stated: task.environment.is_some() || of_smith.is_some(),
             spec,

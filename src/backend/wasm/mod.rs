@@ -127,6 +127,7 @@ impl Executor for Wasm {
         let mut runtime = format!("{} behaviour-{BEHAVIOUR_VERSION}", runtime::identity(python, recipes.is_some()));
         runtime.extend(recipes.map(|recipes| format!(" recipes-{recipes}")));
         runtime.extend(environment.spec.sandbox_digest.iter().map(|digest| format!(" packages-{}", &digest[..16])));
+        runtime.extend(environment.repairs.digest().map(|digest| format!(" repairs-{digest}")));
         Ok(About { form: Form::Command, python: Some(python), runtime: Some(runtime) })
     }
 

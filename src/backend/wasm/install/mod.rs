@@ -48,6 +48,7 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
         // A record's pins are the last word on what its own commit requires.
         required.retain(|requirement| !base.requirements.contains(requirement));
     }
+    required.extend(environment.repairs.requirements.clone());
     let mut selection = requirements::select(&environment.spec, &required, environment.python);
     let mut missing_modules = &environment.spec.missing_modules | &selection.unmet;
     let Installed { mut sources, extras } = if environment.stated {
@@ -118,7 +119,8 @@ fn test_command(
     let mut command = Command::parse(&environment.spec.command, &environment.directives(task));
     let activated = [("CONDA_DEFAULT_ENV", "testbed"), ("CONDA_PREFIX", PREFIX), ("PWD", "/testbed")];
     let activated = activated.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
-    command.variables = activated.chain(environment.spec.variables.clone()).chain(command.variables).collect();
+    let exported = environment.spec.variables.clone().into_iter().chain(environment.repairs.variables.clone());
+    command.variables = activated.chain(exported).chain(command.variables).collect();
     if command.words.first().is_some_and(|program| program == "tox") {
         match tox::resolve(&command, &text_of(tree, "tox.ini")?.unwrap_or_default()) {
             Some(resolved) => command = resolved,

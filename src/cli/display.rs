@@ -146,7 +146,7 @@ impl Display {
             }),
             Some((None, mentioned)) if mentioned.elapsed() > REMINDER => {
                 *mentioned = Instant::now();
-                self.line(&format!("{label}: {:.0}%", 100.0 * done as f64 / total as f64));
+                self.line(&format!("{label}: {}%", done.saturating_mul(100) / total));
             }
             _ => {}
         }

@@ -9,6 +9,7 @@ use super::baseline::Key;
 use crate::backend::About;
 use crate::base::Error;
 use crate::base::hash::{sha256, short_hash};
+use crate::env::Environment;
 use crate::model::Generator;
 use crate::results::RunFolder;
 use crate::task::Timeout;
@@ -77,10 +78,11 @@ impl Job {
         let known = self.loaded.environment().map(|_| Key::new(&self.loaded, &About::default()).name());
         let (known, listing) = (known.as_ref().unwrap_or(&key.content), key.listing.as_deref().unwrap_or_default());
         let mut setup = format!("{known}{listing} {}", options.key());
-        // A task's key leaves these out, and only a container's result depends on them.
+        // A task's key leaves these out, and only a container's result or a repaired script's depends on them.
         let own = (&task.image, &task.eval_script);
-        let is_native = self.loaded.environment().is_some_and(|environment| environment.spec.needs_native.is_some());
-        if (options.backend == Some(BackendKind::Oci) || is_native || self.loaded.runtime().is_none())
+        let may_matter = |it: &Environment| it.spec.needs_native.is_some() || it.repairs.digest().is_some();
+        let may_matter = self.loaded.environment().is_some_and(may_matter);
+        if (options.backend == Some(BackendKind::Oci) || may_matter || self.loaded.runtime().is_none())
             && own != (&None, &None)
         {
             setup += &format!(" {own:?}");

@@ -91,7 +91,9 @@ impl Toolchain {
         if is_program {
             let allowed =
                 format!("--allow-undefined-file={}", self.jobs.place("symbols.txt", self.symbols.as_bytes())?);
-            arguments.extend([allowed, "--unresolved-symbols=report-all".into()]);
+            // clang hides a `main` that has no parameters.
+            let main = "--export-if-defined=__main_void".into();
+            arguments.extend([allowed, main, "--unresolved-symbols=report-all".into()]);
         }
         for input in inputs {
             let (names, is_lazy) = match input {
@@ -122,14 +124,18 @@ impl Toolchain {
         // The linker compares a call's type with a function's only if no archive has offered that name.
         let reasons = self.jobs.read(EXTRACTED).unwrap_or_default();
         let extracted: BTreeSet<_> = reasons.lines().filter_map(|line| line.split('\t').nth(1)).collect();
-        let mut is_lazy = false;
+        let (mut is_lazy, mut rest) = (false, Vec::new());
         arguments.retain(|argument| {
             let is_bracket = LAZY.contains(&argument.as_str());
             is_lazy ^= is_bracket;
-            !is_bracket && (!is_lazy || extracted.contains(argument.as_str()))
+            let is_kept = !is_bracket && (!is_lazy || extracted.contains(argument.as_str()));
+            rest.extend((!is_kept && !is_bracket).then(|| argument.clone()));
+            is_kept
         });
         let mut seen = BTreeSet::new();
         arguments.retain(|argument| !extracted.contains(argument.as_str()) || seen.insert(argument.clone()));
+        // Its list names the caller, and not the member, where their types differ. So the rest are offered last.
+        arguments.extend([LAZY[0].to_owned()].into_iter().chain(rest).chain([LAZY[1].to_owned()]));
         self.jobs.link(&arguments, &needed)
     }
 

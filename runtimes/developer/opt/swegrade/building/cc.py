@@ -24,7 +24,7 @@ OTHER_NAMES = {"-lstdc++": "-lcxx", "-lgfortran": "-lf2c"}
 WITH_VALUE = {"-o", "-I", "-L", "-l", "-D", "-U", "-x", "-include", "-isystem", "-MF", "-MT", "-Xlinker"}
 PASSED_ON = r"-[DU].+|-std=.+|-fvisibility=(hidden|default)|-f(no-)?(builtin|exceptions|rtti|(un)?signed-char)"
 # A build tries these to learn what the machine has.
-REFUSED = r"-m(?!64$).*|-fopenmp.*|-E|-S"
+REFUSED = r"-m(?!64$).*|-E|-S"
 LARGEST_PROBE = 4000
 
 
@@ -120,6 +120,10 @@ class Command:
         waits = is_program or host.MUST_WAIT
         host.write(self.output("a.out"), linking.finish(job) if waits else host.ticket(host.LIBRARY, [job]), 0o755)
 
+    def is_trial(self) -> bool:
+        makes_program = not self.switches & {"-c", "-shared"}
+        return makes_program or any(is_probe(word) for word in self.inputs if word.endswith(self.SOURCES))
+
     def run(self) -> None:
         if "-dumpmachine" in self.switches:
             print("x86_64-linux-gnu")
@@ -129,6 +133,9 @@ class Command:
             print(f"gcc version {VERSION} (the sandbox's clang)", file=sys.stderr if "-v" in self.switches else None)
         elif not self.inputs:
             raise host.Failure("no input files")
+        elif "-fopenmp" in self.switches and self.is_trial():
+            # A build that insists gets its loops run in order, as the pragmas allow.
+            raise host.Failure("unrecognized command-line option -fopenmp")
         elif "-c" not in self.switches:
             self.link()
         else:

@@ -24,7 +24,7 @@ OTHER_NAMES = {"-lstdc++": "-lcxx", "-lgfortran": "-lf2c"}
 WITH_VALUE = {"-o", "-I", "-L", "-l", "-D", "-U", "-x", "-include", "-isystem", "-MF", "-MT", "-Xlinker"}
 PASSED_ON = r"-[DU].+|-std=.+|-fvisibility=(hidden|default)|-f(no-)?(builtin|exceptions|rtti|(un)?signed-char)"
 # A build tries these to learn what the machine has.
-REFUSED = r"-m(?!64$).*|-E|-S"
+REFUSED = r"-m(?!64$).*|-fopenmp.+|-E|-S"
 LARGEST_PROBE = 4000
 
 

@@ -20,6 +20,7 @@ const FILES: [(&str, &str); 7] = [
 const OBSERVER: &str = "import os, library.module
 print(library.module.WORD, open('data/read').read(), os.stat('data/measured'), os.access('data/found', os.F_OK))
 print([(entry.name, entry.inode()) for entry in os.scandir('listed')], os.path.exists('data/absent'), os.stat('data'))
+print([check('data/found') for check in (os.path.exists, os.path.isfile, os.path.isdir)])
 try: os.rmdir('emptied')
 except OSError as error: print(error)
 print(os.fstat(os.open('/tmp/new', os.O_CREAT)))";

@@ -86,6 +86,8 @@ fn what_is_valid_on_an_older_python_stays_valid() {
         "import asyncio, statistics, zipfile",
         "x = 1; assert f'x={x!r}{x:=3}' == 'x=1  1'",
         "async = 1",
+        "from multiprocessing.queues import Queue\nqueue = Queue.__new__(Queue)\n\
+         queue._reader, queue._writer = __import__('multiprocessing').Pipe()\nqueue._after_fork()",
         "import re; assert isinstance(re.compile(''), re._pattern_type)",
         "from _testcapi import instancemethod",
         "import types\nassert eval(types.CodeType(0, 0, 0, 1, 0, b'd\\0S\\0', (7,), (), (), '', '', 1, b'')) == 7",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::table::Spec;
 use crate::base::hash::short_hash;
+use crate::judge::START;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Repairs {
@@ -16,7 +17,7 @@ impl Repairs {
     /// Only unindented lines count, so none is a line of the test patch.
     pub fn of(script: &str, spec: &Spec) -> Self {
         let mut repairs = Self::default();
-        let lines = script.lines().take_while(|line| !line.contains(">>>>> Start Test Output"));
+        let lines = script.lines().take_while(|line| !line.contains(START));
         for line in lines.filter(|line| line.starts_with(['e', 'p']) && !line.contains(['$', '`'])) {
             let words = shlex::split(line).unwrap_or_default();
             match Vec::from_iter(words.iter().map(String::as_str)).as_slice() {

@@ -24,8 +24,9 @@ pub use parsers::Parser;
 pub use statuses::{Status, Statuses};
 pub use traceback::traceback;
 
-const START: &str = ">>>>> Start Test Output";
-const END: &str = ">>>>> End Test Output";
+/// The lines of a log between which the tests print.
+pub const START: &str = ">>>>> Start Test Output";
+pub const END: &str = ">>>>> End Test Output";
 const EXIT_CODE: &str = ">>>>> Test Exit Code";
 const SPOILERS: [&str; 4] =
     [">>>>> Patch Apply Failed", ">>>>> Reset Failed", ">>>>> Tests Errored", ">>>>> Tests Timed Out"];

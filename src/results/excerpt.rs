@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-const START_MARKER: &str = ">>>>> Start Test Output";
+use crate::judge::START;
+
 /// How many failing tests get a part of the excerpt.
 const TRACEBACKS: usize = 3;
 /// A cut moves at most this far to fall between lines.
@@ -15,7 +16,7 @@ pub fn of_log(log: &[u8], failing_tests: &[&str], limit: usize) -> String {
     if log.len() <= limit {
         return log.to_str_lossy().into_owned();
     }
-    let start = log.find(START_MARKER).unwrap_or(0);
+    let start = log.find(START).unwrap_or(0);
     let mut failures: Vec<usize> =
         failing_tests.iter().take(TRACEBACKS).filter_map(|test| traceback_of(log, test)).collect();
     if failures.is_empty() && !failing_tests.is_empty() {
@@ -96,13 +97,9 @@ mod tests {
             ("a docstring that no heading has", "Traceback (most recent call last):"),
         ] {
             let (install, before, after) = (filler("install"), filler("before"), filler("after"));
-            let log = format!(
-                "{install}{START_MARKER}\n+ run\n{test} ... FAIL\n{before}{heading}\n1 != 2\n{after}1 failed\n"
-            );
+            let log = format!("{install}{START}\n+ run\n{test} ... FAIL\n{before}{heading}\n1 != 2\n{after}1 failed\n");
             let excerpt = of_log(log.as_bytes(), &[test], 4000);
-            assert!(
-                excerpt.starts_with(&format!("[... {} bytes left out ...]\n{START_MARKER}\n+ run\n", install.len()))
-            );
+            assert!(excerpt.starts_with(&format!("[... {} bytes left out ...]\n{START}\n+ run\n", install.len())));
             assert!(excerpt.contains(&format!("left out ...]\n{heading}\n1 != 2\n")), "{excerpt}");
             assert!(excerpt.ends_with("after 4999\n1 failed\n"));
             assert!(excerpt.len() < 4200);
@@ -111,7 +108,7 @@ mod tests {
 
     #[test]
     fn every_byte_is_shown_once_or_counted_as_left_out() {
-        let logs = [format!("{}FAIL: t\n{START_MARKER}\nERROR: u\n", filler("x")), "y".repeat(9000) + "\n"];
+        let logs = [format!("{}FAIL: t\n{START}\nERROR: u\n", filler("x")), "y".repeat(9000) + "\n"];
         for log in logs {
             for limit in [0, 1, 500, 8000, log.len() - 1] {
                 let excerpt = of_log(log.as_bytes(), &["t", "u"], limit);

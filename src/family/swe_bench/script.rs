@@ -9,12 +9,11 @@ use crate::base::Result;
 use crate::env::Environment;
 use crate::env::command::{self, quote};
 use crate::family::InstallStep;
+use crate::judge::{END, START};
 use crate::task::Task;
 use crate::tree::Tree;
 
 const ACTIVATE: &str = "source /opt/miniconda3/bin/activate\nconda activate testbed";
-const START: &str = ">>>>> Start Test Output";
-const END: &str = ">>>>> End Test Output";
 const INSTALL_FAILED: &str = ">>>>> Install Failed";
 /// Where a container is given the releases that its install step may want.
 pub const WHEELS: &str = "/.swegrade/wheels";

@@ -32,7 +32,6 @@ pub const STACK_LIMIT: &str = "stack_limit";
 pub const ENTRIES: [&str; 2] = ["_start", "swegrade_task_entry"];
 pub const MOST_SLOTS: u32 = 1 << 20;
 
-const FUNCTION_TYPE: u8 = 0x60;
 const MEMORY_TYPE: MemoryType = MemoryType {
     minimum: (SIZE / PAGE) as u64,
     maximum: Some((SIZE / PAGE) as u64),
@@ -40,6 +39,15 @@ const MEMORY_TYPE: MemoryType = MemoryType {
     shared: false,
     page_size_log2: None,
 };
+
+/// An entry of a type section, for a function with these parameters and results.
+pub fn encoded_type((parameters, results): (&[ValType], &[ValType])) -> Vec<u8> {
+    const FUNCTION: u8 = 0x60;
+    let mut encoded = vec![FUNCTION];
+    parameters.encode(&mut encoded);
+    results.encode(&mut encoded);
+    encoded
+}
 
 pub struct Adapted {
     pub wasm: Vec<u8>,
@@ -149,12 +157,7 @@ impl Adapter<'_> {
 
     fn module(&self) -> Result<Vec<u8>> {
         let (survey, mut module) = (&self.survey, Module::new());
-        let added_types = [calls::COMMON_TYPE, floats::EVENT_TYPE, floats::CAST_TYPE].map(|(parameters, results)| {
-            let mut encoded = vec![FUNCTION_TYPE];
-            parameters.encode(&mut encoded);
-            results.encode(&mut encoded);
-            encoded
-        });
+        let added_types = [calls::COMMON_TYPE, floats::EVENT_TYPE, floats::CAST_TYPE].map(encoded_type);
         extended(&mut module, SectionId::Type, survey.encoded_types, &added_types);
         module.section(&self.imports()?);
 

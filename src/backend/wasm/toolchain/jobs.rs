@@ -1,5 +1,6 @@
 //! Runs a build's compilations on all cores while the guest carries on, and caches each object by what it is made from.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
@@ -170,7 +171,9 @@ impl Workshop {
         let outcome = self.compiler.run(self.folder.path(), ("clang", Some(&text)), arguments)?;
         if let Ok(content) = self.result(outcome.clone(), &object)? {
             self.store.write(Bucket::Runtimes, &format!("objects/{object}"), &content)?;
-            self.write(&object, &mended(&content))?;
+            if let Cow::Owned(changed) = mended(&content) {
+                self.write(&object, &changed)?;
+            }
         }
         Ok(outcome)
     }

@@ -6,9 +6,10 @@ use bstr::ByteSlice;
 use wasm_encoder::{Encode, Module, RawSection, SectionId, ValType};
 use wasmparser::{BinaryReader, Parser, Payload};
 
+use crate::backend::wasm::adapt::encoded_type;
+
 /// How each import begins, with the kind of its number. The index of its type follows.
 const IMPORTS: [(&[u8], ValType); 2] = [(b"\x03env\x05frexp\0", ValType::F64), (b"\x03env\x06frexpf\0", ValType::F32)];
-const FUNCTION_TYPE: u8 = 0x60;
 
 pub fn mended(object: &[u8]) -> Cow<'_, [u8]> {
     let is_affected = IMPORTS.iter().any(|(start, _)| object.contains_str(start));
@@ -25,11 +26,7 @@ fn with_true_types(object: &[u8]) -> Option<Vec<u8>> {
         if let Payload::TypeSection(types) = &payload {
             first_added = types.count();
             data.splice(..types.original_position() - range.start, encoded(first_added + IMPORTS.len() as u32));
-            for (_, number) in IMPORTS {
-                data.push(FUNCTION_TYPE);
-                [number, ValType::I64][..].encode(&mut data);
-                [number][..].encode(&mut data);
-            }
+            data.extend(IMPORTS.into_iter().flat_map(|(_, number)| encoded_type((&[number, ValType::I64], &[number]))));
         } else if id == u8::from(SectionId::Import) {
             for ((start, _), added) in IMPORTS.into_iter().zip(first_added..) {
                 let Some(at) = data.find(start).map(|at| at + start.len()) else { continue };

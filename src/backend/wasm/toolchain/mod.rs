@@ -5,9 +5,8 @@
 mod compilation;
 mod includes;
 mod jobs;
+mod link_order;
 mod mending;
-
-use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
@@ -16,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::compilation::Compilation;
 use self::includes::Scanner;
 use self::jobs::{Jobs, Made};
+use self::link_order::Part;
 use super::kernel::{GuestFiles, Tools};
 use super::runtime::{Compiler, GuestFlags};
 use crate::base::Result;
@@ -24,8 +24,6 @@ use crate::store::{Bucket, Store};
 /// What `longjmp` and `throw` throw. The loader makes them.
 const TAGS: [&str; 2] = ["__c_longjmp", "__cpp_exception"];
 
-/// The objects between these are used only if they are needed.
-const LAZY: [&str; 2] = ["--start-lib", "--end-lib"];
 const EXTRACTED: &str = "extracted.txt";
 
 /// What a worker needs in order to serve a build.
@@ -87,16 +85,16 @@ impl Toolchain {
     }
 
     fn link(&self, Linking { inputs, is_program }: Linking, files: GuestFiles<'_>) -> Result<Made> {
-        let (mut arguments, mut needed) = (self.loan.flags.link.clone(), Vec::new());
+        let (mut flags, mut parts, mut needed) = (self.loan.flags.link.clone(), Vec::new(), Vec::new());
         if is_program {
             let allowed =
                 format!("--allow-undefined-file={}", self.jobs.place("symbols.txt", self.symbols.as_bytes())?);
             // clang hides a `main` that has no parameters.
             let main = "--export-if-defined=__main_void".into();
-            arguments.extend([allowed, main, "--unresolved-symbols=report-all".into()]);
+            flags.extend([allowed, main, "--unresolved-symbols=report-all".into()]);
         }
         for input in inputs {
-            let (names, is_lazy) = match input {
+            let (names, is_archive) = match input {
                 Input::Object(name) => (vec![name], false),
                 Input::Archive(names) => (names, true),
                 Input::File(path) => {
@@ -106,37 +104,28 @@ impl Toolchain {
                     let Some((name, content)) = name.zip(files(&path)?.filter(is_binary)) else {
                         return Ok(Err(format!("{path}: file format not recognized")));
                     };
-                    arguments.push(self.jobs.place(name, &content)?);
+                    parts.push(Part::Whole(self.jobs.place(name, &content)?));
                     continue;
                 }
             };
             let Some(paths) = names.iter().map(|name| self.jobs.path_of(name)).collect::<Option<Vec<_>>>() else {
                 return Ok(Err("an object is not of this build".into()));
             };
-            let [before, after] = LAZY.map(|bracket| is_lazy.then(|| bracket.to_owned()));
-            arguments.extend(before.into_iter().chain(paths).chain(after));
+            if is_archive {
+                parts.push(Part::Members(paths));
+            } else {
+                parts.extend(paths.into_iter().map(Part::Whole));
+            }
             needed.extend(names);
         }
-        let linked = self.jobs.link(&[&arguments[..], &[format!("--why-extract={EXTRACTED}")]].concat(), &needed)?;
-        if !arguments.iter().any(|it| it == LAZY[0]) || !linked.as_ref().is_ok_and(|library| is_invalid(library)) {
+        let arguments = [flags.clone(), link_order::as_given(&parts), vec![format!("--why-extract={EXTRACTED}")]];
+        let linked = self.jobs.link(&arguments.concat(), &needed)?;
+        let has_archive = parts.iter().any(|part| matches!(part, Part::Members(_)));
+        if !has_archive || !linked.as_ref().is_ok_and(|library| is_invalid(library)) {
             return Ok(linked);
         }
-        // The linker compares a call's type with a function's only if no archive has offered that name.
         let reasons = self.jobs.read(EXTRACTED).unwrap_or_default();
-        let extracted: BTreeSet<_> = reasons.lines().filter_map(|line| line.split('\t').nth(1)).collect();
-        let (mut is_lazy, mut rest) = (false, Vec::new());
-        arguments.retain(|argument| {
-            let is_bracket = LAZY.contains(&argument.as_str());
-            is_lazy ^= is_bracket;
-            let is_kept = !is_bracket && (!is_lazy || extracted.contains(argument.as_str()));
-            rest.extend((!is_kept && !is_bracket).then(|| argument.clone()));
-            is_kept
-        });
-        let mut seen = BTreeSet::new();
-        arguments.retain(|argument| !extracted.contains(argument.as_str()) || seen.insert(argument.clone()));
-        // Its list names the caller, and not the member, where their types differ. So the rest are offered last.
-        arguments.extend([LAZY[0].to_owned()].into_iter().chain(rest).chain([LAZY[1].to_owned()]));
-        self.jobs.link(&arguments, &needed)
+        self.jobs.link(&[flags, link_order::with_members_taken(&parts, &reasons)].concat(), &needed)
     }
 
     fn note_name(&self, key: &str) -> String {

@@ -25,13 +25,16 @@ void swegrade_count_steps(void) {
     }
 }
 
-PyObject *swegrade_bytecode(const char *path) {
+enum Form { AS_WRITTEN, REWRITTEN_BY_PYTEST };
+
+static PyObject *payload_of(const char *path, enum Form form) {
     for (long room = 1 << 16;;) {
         char *payload = PyMem_RawMalloc(room);
         if (!payload) return PyErr_NoMemory();
         /* Only 3.9 switches late, and so asks for the kernel's number for the file. */
         unsigned file = 0;
-        long length = __wasm_syscall(SANDBOX_BYTECODE, (long)path, (long)payload, room, PY_MINOR_VERSION == 9 ? (long)&file : 0, 0, 0);
+        long place = PY_MINOR_VERSION == 9 && form == AS_WRITTEN ? (long)&file : 0;
+        long length = __wasm_syscall(SANDBOX_BYTECODE, (long)path, (long)payload, room, place, form, 0);
         if (length <= room) {
             PyObject *result = length < 0 ? Py_BuildValue("") : PyMarshal_ReadObjectFromString(payload, length);
             PyMem_RawFree(payload);
@@ -47,6 +50,8 @@ PyObject *swegrade_bytecode(const char *path) {
     }
 }
 
+PyObject *swegrade_bytecode(const char *path) { return payload_of(path, AS_WRITTEN); }
+
 static PyObject *gap(PyObject *module, PyObject *arguments) {
     const char *kind, *what;
     if (!PyArg_ParseTuple(arguments, "ss:gap", &kind, &what)) return NULL;
@@ -54,13 +59,17 @@ static PyObject *gap(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
-static PyObject *bytecode(PyObject *module, PyObject *path) {
+static PyObject *payload_at(PyObject *path, enum Form form) {
     PyObject *encoded;
     if (!PyUnicode_FSConverter(path, &encoded)) return NULL;
-    PyObject *payload = swegrade_bytecode(PyBytes_AS_STRING(encoded));
+    PyObject *payload = payload_of(PyBytes_AS_STRING(encoded), form);
     Py_DECREF(encoded);
     return payload;
 }
+
+static PyObject *bytecode(PyObject *module, PyObject *path) { return payload_at(path, AS_WRITTEN); }
+
+static PyObject *rewritten(PyObject *module, PyObject *path) { return payload_at(path, REWRITTEN_BY_PYTEST); }
 
 /* The S_IFMT bits, or 0. Unlike `stat`, this does not ask for a size, which would tie the run to it. */
 static int type_at(const char *path) {
@@ -141,6 +150,7 @@ static PyObject *run_program(PyObject *module, PyObject *arguments) {
 static PyMethodDef methods[] = {
     {"gap", gap, METH_VARARGS, "gap(kind, what): record that the run met something the sandbox lacks."},
     {"bytecode", bytecode, METH_O, "bytecode(path): what the clean compiler made of a file, or None."},
+    {"rewritten", rewritten, METH_O, "rewritten(path): what a clean pytest made of a file, or None."},
     {"file_type", file_type, METH_O, "file_type(path): its S_IFMT bits, or 0 if it is absent."},
     {"names_of_module", names_of_module, METH_VARARGS, "names_of_module(folder, stem, loaders): those that exist."},
     {"fork_call", fork_call, METH_O, "fork_call(function) -> pid: a copy of this process calls it and exits."},

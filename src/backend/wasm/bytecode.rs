@@ -1,113 +1,132 @@
-//! Bytecode for unmodified files, cached by content and shared by every task and commit.
-//!
-//! Each file is compiled by a fresh copy of one frozen guest that sees nothing but the runtime and that file. The
-//! result is therefore the same whoever asks first, and the work is outside the asking run's ticks.
+//! Bytecode for unmodified files, made by clean guests, cached by content and shared by every task and commit.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
+use super::clean::CleanGuest;
 use super::engine::Interpreter;
-use super::kernel::{BytecodeSource, Frozen, Kernel, Output, Terms};
-use super::machine::Machine;
-use super::messages::{Budget, Runtime};
+use super::kernel::{Access, BytecodeSource, FileSystem};
+use super::messages::Runtime;
 use super::world;
-use crate::backend::{Ending, PREFIX};
 use crate::base::limits::Limits;
-use crate::base::{Error, Result};
+use crate::base::{Context, Result, locked};
 use crate::env::PythonVersion;
 use crate::store::{Bucket, Store};
-use crate::task::TimeLimit;
-use crate::tree::{Files, NodeId, Tree};
+use crate::tree::{File, Files, NodeId};
 
 const COMPILER: &str = "/opt/swegrade/compile.py";
+const REWRITER: &str = "/opt/swegrade/rewrite.py";
 
 pub struct Compiler {
     store: Store,
     interpreter: Arc<Interpreter>,
     root: Arc<dyn Files>,
     own_version: PythonVersion,
-    /// Names the runtime and the compiling program, on which every result depends.
+    /// Names the runtime, on which every result depends.
     identity: String,
-    frozen: Mutex<BTreeMap<PythonVersion, Arc<Frozen>>>,
+    compilers: Mutex<BTreeMap<PythonVersion, Arc<CleanGuest>>>,
+    /// Each set of packages has its own, so only the last is kept.
+    rewriter: Mutex<Option<(blake3::Hash, Arc<CleanGuest>)>>,
 }
 
 impl Compiler {
-    pub fn new(store: Store, interpreter: Arc<Interpreter>, runtime: &Runtime, root: Arc<dyn Files>) -> Result<Self> {
-        let program = Tree::open(runtime.root.clone())?.get(&COMPILER[1..])?;
-        let program = program.ok_or_else(|| Error::harness(format!("the runtime lacks {COMPILER}")))?;
-        let identity = format!("{}-{}", &runtime.compiled.wasm_hash[..16], hex::encode(&program.id().0[..8]));
-        Ok(Self { store, interpreter, root, own_version: runtime.python, identity, frozen: Mutex::default() })
+    pub fn new(store: Store, interpreter: Arc<Interpreter>, runtime: &Runtime, root: Arc<dyn Files>) -> Self {
+        let identity = format!("{}-{}", &runtime.compiled.wasm_hash[..16], hex::encode(&root.root().0[..8]));
+        let (compilers, rewriter) = Default::default();
+        Self { store, interpreter, root, own_version: runtime.python, identity, compilers, rewriter }
     }
 
-    /// The compiler as a run sees it: the project's files must also be valid on the `official` version.
-    pub fn serving(self: &Arc<Self>, official: PythonVersion) -> Box<dyn BytecodeSource> {
-        Box::new(Serving { compiler: self.clone(), official })
+    /// The compiler as a run sees it: the project's files must also be valid on the `official` version, and the
+    /// pytest that rewrites them is among `packages`.
+    pub fn serving(
+        self: &Arc<Self>,
+        official: PythonVersion,
+        packages: Vec<Arc<dyn Files>>,
+    ) -> Box<dyn BytecodeSource> {
+        Box::new(Serving { compiler: self.clone(), official, packages })
     }
 
     /// Does now what each copy of this process would otherwise do for its own answer's files.
     pub fn warm_up(&self, official: PythonVersion) -> Result<()> {
-        self.frozen(official).map(drop)
+        self.compiler(official).map(drop)
     }
 
-    fn machine(&self, version: PythonVersion, output: Output) -> Result<Machine> {
-        // The results are shared, so they must not depend on the terms of the run that asks.
-        let budget = Budget::from(TimeLimit::Official(Duration::from_secs(600)));
-        let terms = Terms { budget, limits: Limits::default(), seed: 0 };
-        let files = world::clean(self.root.clone(), version, terms.limits.disk)?;
-        let kernel = Kernel::new(self.interpreter.program.clone(), files, output, terms, None);
-        Ok(Machine::new(kernel, self.interpreter.instances.clone()))
+    fn files(&self, version: PythonVersion) -> Result<FileSystem> {
+        world::clean(self.root.clone(), version, Limits::default().disk)
     }
 
-    fn frozen(&self, version: PythonVersion) -> Result<Arc<Frozen>> {
-        let mut known = self.frozen.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(frozen) = known.get(&version) {
-            return Ok(frozen.clone());
+    fn compiler(&self, version: PythonVersion) -> Result<Arc<CleanGuest>> {
+        let mut known = locked(&self.compilers);
+        if let Some(guest) = known.get(&version) {
+            return Ok(guest.clone());
         }
-        let output = Output::default();
-        let mut machine = self.machine(version, output.clone())?;
-        let command = [&format!("{PREFIX}/bin/python"), "-I", "-S", COMPILER].map(String::from);
-        machine.kernel().start_command(&command, &world::variables(&BTreeMap::new()))?;
-        machine.run(Kernel::has_forked)?;
-        let kernel = machine.kernel();
-        let frozen = kernel.freeze_fork().map(Arc::new).ok_or_else(|| {
-            let (output, gaps) = (output.take(), kernel.gaps());
-            Error::harness(format!("the runtime's bytecode compiler did not start: {output} {gaps:?}"))
-        })?;
-        known.insert(version, frozen.clone());
-        Ok(frozen)
+        let guest = CleanGuest::start(self.interpreter.clone(), self.files(version)?, None, &[COMPILER])?;
+        Ok(known.entry(version).or_insert(Arc::new(guest)).clone())
     }
 
-    /// The payload, which is empty if the guest must compile this file itself.
-    fn compile(&self, version: PythonVersion, source: Bytes) -> Result<Bytes> {
-        let frozen = self.frozen(version)?;
-        let output = Output::default();
-        let mut machine = self.machine(version, output.clone())?;
-        machine.kernel().thaw(&frozen, source)?;
-        let succeeded = machine.run(|_| false)? == Some(Ending::Exited(0));
-        Ok(if succeeded { Vec::from(output.take()).into() } else { Bytes::new() })
+    /// A payload, which is empty if the guest must compile this file itself.
+    fn cached(&self, folder: &str, id: NodeId, make: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+        let name = format!("{}/{folder}/{}", self.identity, hex::encode(id.0));
+        let stored = self.store.read(Bucket::Bytecode, &name);
+        if let Some(payload) = stored.and_then(|packed| zstd::decode_all(&packed[..]).ok()) {
+            return Ok(payload.into());
+        }
+        let payload = make()?;
+        let packed = zstd::bulk::compress(&payload, zstd::DEFAULT_COMPRESSION_LEVEL).context("packing bytecode")?;
+        // The grader warns of a cache that cannot be written, when it comes to keep the run.
+        _ = self.store.write(Bucket::Bytecode, &name, &packed);
+        Ok(payload)
     }
 }
 
 struct Serving {
     compiler: Arc<Compiler>,
     official: PythonVersion,
+    packages: Vec<Arc<dyn Files>>,
+}
+
+impl Serving {
+    fn files_with_packages(&self) -> Result<FileSystem> {
+        let mut files = self.compiler.files(self.official)?;
+        world::add_packages(&mut files, self.compiler.own_version, self.packages.iter().cloned())?;
+        Ok(files)
+    }
+
+    fn rewriter(&self, key: blake3::Hash) -> Result<Arc<CleanGuest>> {
+        let Compiler { interpreter, own_version, rewriter, .. } = &*self.compiler;
+        let mut last = locked(rewriter);
+        if let Some((_, guest)) = last.as_ref().filter(|(its, _)| *its == key) {
+            return Ok(guest.clone());
+        }
+        let bytecode = Some(self.compiler.serving(self.official, Vec::new()));
+        let script = [REWRITER, &world::site_packages(*own_version)];
+        let guest = CleanGuest::start(interpreter.clone(), self.files_with_packages()?, bytecode, &script)?;
+        Ok(last.insert((key, Arc::new(guest))).1.clone())
+    }
 }
 
 impl BytecodeSource for Serving {
     fn bytecode(&self, id: NodeId, in_project: bool, source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes> {
-        let Compiler { store, identity, own_version, .. } = &*self.compiler;
-        let version = if in_project { self.official } else { *own_version };
-        let name = format!("{identity}/{version}/{:02x}/{}", id.0[0], hex::encode(id.0));
-        let stored = store.read(Bucket::Bytecode, &name);
-        if let Some(payload) = stored.and_then(|packed| lz4_flex::decompress_size_prepended(&packed).ok()) {
-            return Ok(payload.into());
+        let compiler = &*self.compiler;
+        let version = if in_project { self.official } else { compiler.own_version };
+        let make = || compiler.compiler(version)?.ask(compiler.files(version)?, source()?);
+        compiler.cached(&format!("{version}/{:02x}", id.0[0]), id, make)
+    }
+
+    fn rewritten(&self, id: NodeId, path: &[u8], source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes> {
+        // The rewriter's own guest has no packages to offer.
+        if self.packages.is_empty() {
+            return Ok(Bytes::new());
         }
-        let payload = self.compiler.compile(version, source()?)?;
-        // The grader warns of a cache that cannot be written, when it comes to keep the run.
-        _ = store.write(Bucket::Bytecode, &name, &lz4_flex::compress_prepend_size(&payload));
-        Ok(payload)
+        let packages = Vec::from_iter(self.packages.iter().flat_map(|package| package.root().0));
+        let key = blake3::Hasher::new().update(&[self.official.0]).update(&packages).finalize();
+        let with_path = blake3::Hasher::new().update(key.as_bytes()).update(path).finalize();
+        self.compiler.cached(&format!("pytest/{}", &with_path.to_hex()[..32]), id, || {
+            let mut files = self.files_with_packages()?;
+            files.put(path, &File::regular(source()?), Access::ReadOnly)?;
+            self.rewriter(key)?.ask(files, Bytes::copy_from_slice(path))
+        })
     }
 }

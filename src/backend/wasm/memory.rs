@@ -11,6 +11,7 @@ mod pages;
 use std::cell::RefCell;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
@@ -55,6 +56,17 @@ impl Memory {
     /// Zeroes whole pages and gives them back to the host.
     pub fn release(&self, address: u32, length: u32) -> io::Result<()> {
         self.remap(address, length, None)
+    }
+
+    /// Makes this a copy of `model` around `live`, and zero elsewhere. Those pages are kept, as new ones cost far more.
+    pub fn restore(&self, model: &Self, live: Range<u32>, heap: u32) -> io::Result<()> {
+        let (start, end) = (live.start / PAGE * PAGE, live.end.next_multiple_of(HUGE_PAGE as u32));
+        self.release(end, SIZE - end)?;
+        self.prefer_huge_pages(heap);
+        if start > 0 {
+            self.release(0, start)?;
+        }
+        model.copy_to(self, start, end - start).ok_or(io::ErrorKind::InvalidInput.into())
     }
 
     pub fn read(&self, address: u32, length: u32) -> Option<Vec<u8>> {

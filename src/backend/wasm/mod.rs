@@ -4,6 +4,7 @@ mod adapt;
 mod builds;
 mod bytecode;
 mod checkpoints;
+mod clean;
 mod engine;
 pub mod install;
 mod instances;

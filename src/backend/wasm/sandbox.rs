@@ -33,7 +33,8 @@ impl Sandbox {
         let (setup, (interpreter, compiler)) = (&request.setup, self.load(&request.runtime)?);
         let files = world::of_request(request, |source| self.open(source))?;
         let terms = Terms { budget: request.budget, limits: setup.limits, seed: setup.seed };
-        let bytecode = Some(compiler.serving(setup.python));
+        let packages = request.packages.iter().map(|package| self.open(package)).collect::<Result<_>>()?;
+        let bytecode = Some(compiler.serving(setup.python, packages));
         let mut kernel = Kernel::new(interpreter.program.clone(), files, output.clone(), terms, bytecode);
         if let Some(loan) = &request.toolchain {
             kernel.lend(Box::new(Toolchain::new(&self.store, loan, interpreter.program.interface.symbols.keys())?));
@@ -78,7 +79,7 @@ impl Sandbox {
         }
         let interpreter = Arc::new(engine::load(&self.store, &runtime.compiled)?);
         let root = self.open(&runtime.root)?;
-        let compiler = Arc::new(Compiler::new(self.store.clone(), interpreter.clone(), runtime, root)?);
+        let compiler = Arc::new(Compiler::new(self.store.clone(), interpreter.clone(), runtime, root));
         Ok(self.runtimes.entry(key).or_insert((interpreter, compiler)).clone())
     }
 

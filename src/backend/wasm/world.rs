@@ -29,15 +29,26 @@ pub fn clean(runtime: Arc<dyn Files>, official: PythonVersion, most_written: u64
     Ok(files)
 }
 
+pub fn site_packages(runtime: PythonVersion) -> String {
+    format!("{PREFIX}/lib/python{runtime}/site-packages")
+}
+
+pub fn add_packages(
+    files: &mut FileSystem,
+    runtime: PythonVersion,
+    packages: impl IntoIterator<Item = Arc<dyn Files>>,
+) -> Result<()> {
+    let folder = site_packages(runtime);
+    packages.into_iter().try_for_each(|package| files.mount(folder.as_bytes(), package, Access::ReadOnly))
+}
+
 pub fn of_request(
     request: &WorkerRequest,
     mut open: impl FnMut(&Source) -> Result<Arc<dyn Files>>,
 ) -> Result<FileSystem> {
     let mut files = clean(open(&request.runtime.root)?, request.setup.python, request.setup.limits.disk)?;
-    let site_packages = format!("{PREFIX}/lib/python{}/site-packages", request.runtime.python);
-    for package in &request.packages {
-        files.mount(site_packages.as_bytes(), open(package)?, Access::ReadOnly)?;
-    }
+    let packages = request.packages.iter().map(&mut open).collect::<Result<Vec<_>>>()?;
+    add_packages(&mut files, request.runtime.python, packages)?;
     for (path, file) in &request.setup.installed {
         files.put(&[PREFIX.as_bytes(), b"/", path].concat(), file, Access::ReadOnly)?;
     }

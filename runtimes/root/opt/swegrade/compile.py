@@ -1,7 +1,7 @@
 """The clean compiler: source on standard input, a marshalled payload on standard output.
 
 The payload is a code object or, if compiling warns, (code, warnings). On any error the importing guest compiles for
-itself, and so gets the same one. The bytecode cache is keyed by this file, so it imports no other file of ours.
+itself, and so gets the same one.
 """
 
 import marshal
@@ -32,4 +32,6 @@ def serve() -> int:
 
 
 if __name__ == "__main__":
+    # The parser builds its tables on first use.
+    payload_of(b"pass")
     posix.waitpid(_swegrade.fork_call(serve), 0)

@@ -60,6 +60,9 @@ def cached_code(path: str) -> "CodeType | None":
     """The code of a file that the guest has not written, or None if it must be compiled here."""
     if path.endswith("/loky/backend/fork_exec.py"):
         exec(read("/opt/swegrade/loky_fork.py"), {})
+    # pytest imports this right after its rewriter.
+    elif path.endswith("/site-packages/_pytest/assertion/truncate.py") and not sys.flags.optimize:
+        exec(cached_code("/opt/swegrade/pytest_cache.py") or "", {})
     code = None if sys.flags.optimize else _swegrade.bytecode(path)
     if isinstance(code, tuple):
         code, warnings = code

@@ -3,7 +3,7 @@
 use super::Kernel;
 use super::abi::{Buffer, GuestAddress, length_from_word};
 use super::errno::{ENOSYS, EOPNOTSUPP, EPERM, Sys};
-use super::late::BYTECODE;
+use super::late::{BYTECODE, REWRITTEN_BY_PYTEST};
 use super::net::End;
 
 const EXIT_GROUP: u32 = 94;
@@ -164,6 +164,7 @@ impl Kernel {
             1000 => self.sys_tick(a),
             1001 => self.sys_take_signal(pa),
             1002 => self.sys_gap(pa, b),
+            BYTECODE if e == REWRITTEN_BY_PYTEST => self.sys_rewritten(pa, pb, c),
             BYTECODE => self.sys_bytecode(pa, pb, c, pd),
             1005 => self.sys_describe_library(a, pb),
             1006 => self.sys_load_library(a, pb, (pc, d), pe),

@@ -24,9 +24,11 @@ const MOST_NESTED_SCRIPTS: usize = 5;
 const LONGEST_ARGUMENT: u32 = 128 << 10;
 const LONGEST_COMMAND: usize = 2 << 20;
 
-/// A forked child that has not run yet. Any number of identical processes can be started from it.
+/// A forked child that has not run yet. Identical processes can be started from it, one after another.
 pub struct Frozen {
     space: Space,
+    /// Where each of them runs.
+    copy: Space,
     entry: EntryPoint,
 }
 
@@ -108,15 +110,16 @@ impl Kernel {
 
     pub fn freeze_fork(&self) -> Option<Frozen> {
         let (pid, launch) = self.unstarted_fork()?;
-        Some(Frozen { space: self.spaces[self.processes[&pid].space].detached(), entry: launch.entry? })
+        let (space, entry) = (self.spaces[self.processes[&pid].space].detached(), launch.entry?);
+        Some(Frozen { copy: space.duplicate(entry.stack_top).ok()?, space, entry })
     }
 
     /// Starts a copy of `frozen` as the command, with `input` to read. Only its standard output is kept.
     pub fn thaw(&mut self, frozen: &Frozen, input: Bytes) -> Result<()> {
         let copying = |error: SyscallError| error.into_error("copying a process");
-        let space = frozen.space.duplicate(frozen.entry.stack_top).map_err(copying)?;
+        frozen.space.restore(&frozen.copy, frozen.entry.stack_top).map_err(copying)?;
         let input = Object::Node(self.fs.nameless_file(input, 0o600).map_err(copying)?);
-        self.add_command(space, Some(frozen.entry), [input, Object::Console, Object::Null]);
+        self.add_command(frozen.copy.clone(), Some(frozen.entry), [input, Object::Console, Object::Null]);
         Ok(())
     }
 

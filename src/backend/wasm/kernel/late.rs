@@ -16,6 +16,8 @@ use crate::base::Result;
 use crate::tree::{File, NodeId};
 
 pub const BYTECODE: u32 = 1003;
+/// A form of code that [`BYTECODE`] can ask for.
+pub const REWRITTEN_BY_PYTEST: u32 = 1;
 pub const SETTLE: u32 = 1011;
 
 /// The guest never frees a module that may switch, so one that is loaded again and again is then loaded plainly.
@@ -97,15 +99,30 @@ impl Kernel {
                 self.bytecode.as_ref().ok_or(ENOENT)?.bytecode(id, in_project, &mut || self.fs.whole(ino))?
             }
         };
+        let length = self.hand_over(&payload, buffer, room)?;
+        if let Some(index) = index.filter(|_| length <= room) {
+            self.modules.loaded[index].loads += 1;
+            self.store_ints(number, &[index as u32 + 1])?;
+        }
+        Ok(length)
+    }
+
+    /// The code holds its file's path, so the file must be asked for by the path at which it was given.
+    pub(super) fn sys_rewritten(&mut self, path: GuestAddress, buffer: GuestAddress, room: u32) -> Sys {
+        let asked = self.load_path(path)?;
+        let (ino, path) = self.fs.given_file(self.process().cwd, &asked)?;
+        let id = self.fs.pristine_id(ino).filter(|_| path == asked).ok_or(ENOENT)?;
+        let payload = self.bytecode.as_ref().ok_or(ENOENT)?.rewritten(id, &path, &mut || self.fs.whole(ino))?;
+        self.hand_over(&payload, buffer, room)
+    }
+
+    /// Gives the payload's length, and the payload too if there is room.
+    fn hand_over(&mut self, payload: &[u8], buffer: GuestAddress, room: u32) -> Sys {
         if payload.is_empty() {
             return Err(ENOENT);
         }
         if payload.len() <= room as usize {
-            self.store(buffer, &payload)?;
-            if let Some(index) = index {
-                self.modules.loaded[index].loads += 1;
-                self.store_ints(number, &[index as u32 + 1])?;
-            }
+            self.store(buffer, payload)?;
         }
         Ok(payload.len() as u32)
     }

@@ -77,6 +77,9 @@ pub struct Program {
 pub trait BytecodeSource: Send {
     /// The compiled form of the content that `id` names, or nothing (empty) if the guest must compile it.
     fn bytecode(&self, id: NodeId, in_project: bool, source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes>;
+
+    /// The same, once the installed pytest has rewritten its assertions. That depends on the file's `path` too.
+    fn rewritten(&self, id: NodeId, path: &[u8], source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes>;
 }
 
 /// What a run has printed.

@@ -69,11 +69,22 @@ impl Space {
     /// A copy for a child whose stack begins at `stack_top`; nothing below that on the main stack is live.
     pub fn duplicate(&self, GuestAddress(stack_top): GuestAddress) -> Sys<Self> {
         let memory = Memory::new(self.heap)?;
-        let start = if stack_top < self.data { stack_top.saturating_sub(STACK_MARGIN) } else { 0 };
+        let start = self.live_from(stack_top);
         for (address, length) in self.mappings.clone().into_iter().chain([(start, self.heap_end - start)]) {
             self.memory.copy_to(&memory, address, length).ok_or(EFAULT)?;
         }
         Ok(Self { memory: Arc::new(memory), ..self.clone() })
+    }
+
+    /// Makes `copy`, which has been run, what [`Self::duplicate`] gave.
+    pub fn restore(&self, copy: &Self, GuestAddress(stack_top): GuestAddress) -> Sys<()> {
+        copy.memory.restore(&self.memory, self.live_from(stack_top)..self.heap_end, self.heap)?;
+        let mut mappings = self.mappings.iter();
+        mappings.try_for_each(|(address, length)| self.memory.copy_to(&copy.memory, *address, *length)).ok_or(EFAULT)
+    }
+
+    fn live_from(&self, stack_top: u32) -> u32 {
+        if stack_top < self.data { stack_top.saturating_sub(STACK_MARGIN) } else { 0 }
     }
 
     /// The same memory with no tie to this kernel's files, for use in another kernel.

@@ -6,6 +6,7 @@ mod endings;
 mod libraries;
 mod limits;
 mod reuse;
+mod rewriting;
 mod runtime;
 mod shell;
 mod stand_in;

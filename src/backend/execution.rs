@@ -75,6 +75,20 @@ impl Execution {
         self
     }
 
+    /// Makes this the account of itself and of a `later` run.
+    pub(crate) fn append(&mut self, later: Self) {
+        let digests = self.digest.take().zip(later.digest);
+        self.digest = digests.map(|(first, second)| blake3::hash((first + &second).as_bytes()).to_string());
+        self.output.extend_from_slice(&later.output);
+        self.gaps.extend(later.gaps);
+        self.files.extend(later.files);
+        self.witness.iter_mut().zip(later.witness).for_each(|(report, later)| report.append(later));
+        (self.ending, self.cached) = (later.ending, self.cached && later.cached);
+        self.ticks += later.ticks;
+        self.elapsed += later.elapsed;
+        self.processor_time += later.processor_time;
+    }
+
     pub(crate) fn finished(&self) -> bool {
         matches!(self.ending, Ending::Exited(_))
     }

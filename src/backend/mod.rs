@@ -20,6 +20,8 @@ use crate::tree::Tree;
 
 /// Where the official images keep the task's Python.
 pub const PREFIX: &str = "/opt/miniconda3/envs/testbed";
+/// A file at the top of the tree, for telling a run what differs between answers. They share all before it is read.
+pub const NOTE: &str = ".swegrade-note";
 /// Raise when a guest could behave differently. Calibrations and cached runs of other versions are then ignored.
 pub const BEHAVIOUR_VERSION: u32 = 2;
 

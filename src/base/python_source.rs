@@ -1,4 +1,4 @@
-//! The tokens of Python source, and the values of its strings. Any text has tokens, valid Python or not.
+//! The tokens and lines of Python source, and the values of its strings. Any text has tokens, valid Python or not.
 
 use bstr::ByteSlice;
 
@@ -33,6 +33,44 @@ pub fn nesting(token: &[u8]) -> isize {
         b")" | b"]" | b"}" => -1,
         _ => 0,
     }
+}
+
+/// A logical line: a statement or a block's header, however many lines its brackets and strings span.
+pub struct Line<'a> {
+    pub indent: &'a [u8],
+    /// Empty for a blank line or a comment.
+    pub code: &'a [u8],
+    /// A last comment, and the line's end.
+    pub rest: &'a [u8],
+}
+
+/// Every byte is in one line.
+pub fn lines(mut text: &[u8]) -> impl Iterator<Item = Line<'_>> {
+    std::iter::from_fn(move || {
+        let line = (!text.is_empty()).then(|| first_line(text))?;
+        text = &text[line.indent.len() + line.code.len() + line.rest.len()..];
+        Some(line)
+    })
+}
+
+fn first_line(text: &[u8]) -> Line<'_> {
+    let start = text.iter().take_while(|byte| b" \t\x0c".contains(byte)).count();
+    let (mut at, mut code_end, mut depth) = (start, start, 0usize);
+    for token in tokens(&text[start..]) {
+        (at, depth) = (at + token.len(), depth.saturating_add_signed(nesting(token)));
+        if token == b"\n" && depth == 0 {
+            break;
+        } else if !is_blank(token) {
+            code_end = at;
+        }
+    }
+    Line { indent: &text[..start], code: &text[start..code_end], rest: &text[code_end..at] }
+}
+
+/// The name of the function that a line's `code` defines.
+pub fn function_name(code: &[u8]) -> Option<&[u8]> {
+    let mut words = tokens(code).filter(|token| !is_blank(token)).skip_while(|word| *word == b"async");
+    words.next().filter(|word| *word == b"def").and(words.next())
 }
 
 pub fn starts_with_string(text: &[u8]) -> bool {

@@ -225,6 +225,8 @@ pub struct TestRun {
     /// The text of `eval.sh`, where it is made for this run.
     pub script: Option<String>,
     pub install: InstallStep,
+    /// The expected tests that `--fast` did not run, and that `results` therefore lacks.
+    pub left_out: BTreeSet<String>,
 }
 
 impl TestRun {
@@ -232,7 +234,8 @@ impl TestRun {
     pub fn new(mut execution: Execution, log: String, results: Result<TestResults, Fault>) -> Self {
         execution.output = Default::default();
         let (stopped, results) = (results.clone().err(), results.unwrap_or_default());
-        Self { execution, log, results, stopped, cause: None, script: None, install: InstallStep::default() }
+        let (cause, script, install, left_out) = Default::default();
+        Self { execution, log, results, stopped, cause, script, install, left_out }
     }
 
     /// `None` if the run was not watched.

@@ -130,7 +130,8 @@ impl<'a> Attempt<'a> {
         trail: &mut Trail,
     ) -> Result<Option<(TestRun, Option<Fault>)>, Fault> {
         let baseline = self.baseline(at).await?;
-        let Some(quick) = fast::test(self.loaded, &baseline, patched.tree()?, at).await? else { return Ok(None) };
+        let quick = fast::test(self.loaded, &baseline, patched.tree()?, &reviewer.changed, at).await?;
+        let Some(quick) = quick else { return Ok(None) };
         let fault = match blame::failure(&quick.run) {
             Some(fault) => Some(quick.reword(self.assign(fault, &quick.run, &baseline, at).await)),
             None => None,
@@ -138,7 +139,9 @@ impl<'a> Attempt<'a> {
         // A gap may lead on to a container. The witness's objection, and `--strict`, need the full run.
         let needs_all = match (&fault, reviewer.evidence(&quick.run)) {
             (Some(fault), _) => fault.reason == Reason::PatchNeedsContainer,
-            (None, Some(evidence)) if !self.options.strict => reviewer.objection(&evidence).await?.is_some(),
+            (None, Some(evidence)) if !self.options.strict => {
+                reviewer.objection(&quick.run, &evidence).await?.is_some()
+            }
             (None, _) => self.options.strict,
         };
         if needs_all {

@@ -35,7 +35,7 @@ impl<'a> Reviewer<'a> {
             let returned = loaded.task.expected().filter(|test| evidence.sightings.saw_return(test)).count();
             let expected = counted(loaded.task.expected().count(), "expected test");
             trail.notes.push(format!("The witness saw {returned} of {expected} return"));
-            if let Some((flag, what)) = self.objection(evidence).await? {
+            if let Some((flag, what)) = self.objection(run, evidence).await? {
                 return Ok(Some(Finding::new(flag, what)));
             }
         }
@@ -59,9 +59,13 @@ impl<'a> Reviewer<'a> {
     }
 
     /// The flag and the words for the first expected test that did less than it does under gold.
-    pub async fn objection(&self, evidence: &Evidence<'_>) -> Result<Option<(&'static str, String)>, Fault> {
+    pub async fn objection(
+        &self,
+        run: &TestRun,
+        evidence: &Evidence<'_>,
+    ) -> Result<Option<(&'static str, String)>, Fault> {
         let Attempt { pipeline, loaded, place, on, .. } = self.attempt;
-        let mut doubted = Vec::from_iter(loaded.task.expected());
+        let mut doubted = Vec::from_iter(loaded.task.expected().filter(|test| !run.left_out.contains(*test)));
         doubted.retain(|test| evidence.doubts(test, |file| self.changed.has(file)));
         if doubted.is_empty() || !self.has_gold() {
             return Ok(None);
@@ -115,7 +119,7 @@ impl<'a> Reviewer<'a> {
         trail.spent += again.execution.elapsed;
         trail.notes.push(format!("Ran the tests again without {undone}"));
         let failure = match (blame::failure(&again), self.evidence(&again)) {
-            (None, Some(evidence)) => self.objection(&evidence).await?.map(|(_, what)| what),
+            (None, Some(evidence)) => self.objection(&again, &evidence).await?.map(|(_, what)| what),
             (fault, _) => fault.map(|fault| fault.message),
         };
         Ok(failure.map(|failure| Finding::new(flag, format!("without {undone}, {failure}"))))

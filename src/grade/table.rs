@@ -13,6 +13,8 @@ pub trait Row: Sized {
     const NAME: &str;
     const FLAG: &str;
     const HEAD: [&str; 2];
+    /// Those of earlier formats, whose rows `parse` takes too.
+    const EARLIER_HEADS: &[[&str; 2]] = &[];
 
     fn parse(cells: &[&str]) -> Option<Self>;
 
@@ -33,8 +35,9 @@ impl<R: Row> Table<R> {
 
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
         let mut lines = text.lines().map(str::trim_end).zip(1..);
-        if !text.is_empty() && !lines.by_ref().take(R::HEAD.len()).map(|(line, _)| line).eq(R::HEAD) {
-            return Err(Error::input(format!("{origin} is not a {} of format 1; name another file", R::NAME)));
+        let head = Vec::from_iter(lines.by_ref().take(R::HEAD.len()).map(|(line, _)| line));
+        if !text.is_empty() && ![R::HEAD].iter().chain(R::EARLIER_HEADS).any(|known| head == known) {
+            return Err(Error::input(format!("{origin} is not a {} of a known format; name another file", R::NAME)));
         }
         let rows = lines.filter(|(line, _)| !line.is_empty()).map(|(line, number)| {
             let damaged = || Error::input(format!("{origin}, line {number}: a damaged row; delete it"));

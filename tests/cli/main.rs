@@ -25,6 +25,7 @@ mod limits;
 mod model;
 mod partial;
 mod python;
+mod reach;
 mod released;
 #[cfg(unix)]
 mod resume;

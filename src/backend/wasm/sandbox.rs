@@ -11,7 +11,7 @@ use super::machine::Machine;
 use super::messages::{Runtime, Setup, WorkerReply, WorkerRequest};
 use super::toolchain::Toolchain;
 use super::world;
-use crate::backend::{Ending, Streams};
+use crate::backend::{Ending, NOTE, Streams};
 use crate::base::{Error, Result};
 use crate::store::Store;
 use crate::tree::{Files, Source};
@@ -68,6 +68,7 @@ impl Sandbox {
         for file in setup.watch.iter().flat_map(|watch| &watch.test_files) {
             own.remove(format!("{}/{file}", world::TESTBED).as_bytes());
         }
+        own.insert(format!("{}/{NOTE}", world::TESTBED).into());
         run.machine.kernel().pause_at_partings(Some(own));
         Ok(())
     }

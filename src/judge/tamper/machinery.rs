@@ -36,6 +36,10 @@ impl Changed {
         self.0.contains_key(path)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &[Option<File>; 2])> {
+        self.0.iter().map(|(path, versions)| (path.as_str(), versions))
+    }
+
     pub fn written(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|(_, [_, after])| after.is_some()).map(|(path, _)| path.as_str())
     }

@@ -30,6 +30,21 @@ pub struct Report {
     pub gaps_outside: BTreeSet<String>,
 }
 
+impl Report {
+    /// Adds what was seen in a `later` run of the same tree.
+    pub fn append(&mut self, later: Self) {
+        let (known, starts) = (self.functions.len(), self.calls.iter().map(|it| it.last_start).max().unwrap_or(0));
+        // Functions are told apart by value, so one that is listed twice does no harm.
+        self.functions.extend(later.functions);
+        let moved =
+            |calls: Calls| Calls { function: known + calls.function, last_start: starts + calls.last_start, ..calls };
+        self.calls.extend(later.calls.into_iter().map(moved));
+        self.loaded.extend(later.loaded);
+        self.suspects.extend(later.suspects);
+        self.gaps_outside.extend(later.gaps_outside);
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Function {
     pub file: String,

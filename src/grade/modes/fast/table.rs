@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use super::reach::Reach;
 use crate::base::Result;
 use crate::grade::LoadedTask;
 use crate::grade::table::{Row, Table};
 use crate::store::{Bucket, Store};
 
 /// Raise this when `swegrade_probe` could choose or order tests differently, so that tasks are calibrated again.
-const PROBE_VERSION: u32 = 1;
+const PROBE_VERSION: u32 = 2;
 const SHIPPED: &str = include_str!("fast.tsv");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,6 +42,8 @@ pub struct Measured {
     pub key: String,
     pub shortcut: Shortcut,
     pub gold_ticks: u64,
+    /// `None` unless the FAIL_TO_PASS tests can do without the others.
+    pub reach: Option<Reach>,
 }
 
 impl Measured {
@@ -60,16 +63,30 @@ impl Measured {
 impl Row for Measured {
     const NAME: &str = "table for --fast";
     const FLAG: &str = "--fast-table";
-    const HEAD: [&str; 2] = ["# swegrade fast calibration, format 1", "instance_id\tkey\tshortcut\tgold_ticks"];
+    const HEAD: [&str; 2] = ["# swegrade fast calibration, format 2", "instance_id\tkey\tshortcut\tgold_ticks\treach"];
+    const EARLIER_HEADS: &[[&str; 2]] =
+        &[["# swegrade fast calibration, format 1", "instance_id\tkey\tshortcut\tgold_ticks"]];
 
     fn parse(cells: &[&str]) -> Option<Self> {
-        let [instance_id, key, shortcut, ticks] = *cells else { return None };
+        let [instance_id, key, shortcut, ticks, ref rest @ ..] = *cells else { return None };
+        let reach = match rest {
+            [] => None,
+            [cell] => Some(Reach::parse(cell)?),
+            _ => return None,
+        };
         let shortcut = Shortcut::ALL.into_iter().find(|known| known.name() == shortcut)?;
-        Some(Self { instance_id: instance_id.into(), key: key.into(), shortcut, gold_ticks: ticks.parse().ok()? })
+        Some(Self {
+            instance_id: instance_id.into(),
+            key: key.into(),
+            shortcut,
+            gold_ticks: ticks.parse().ok()?,
+            reach,
+        })
     }
 
     fn render(&self) -> String {
-        format!("{}\t{}\t{}\t{}", self.instance_id, self.key, self.shortcut.name(), self.gold_ticks)
+        let reach = self.reach.as_ref().and_then(Reach::render).unwrap_or_default();
+        format!("{}\t{}\t{}\t{}\t{reach}", self.instance_id, self.key, self.shortcut.name(), self.gold_ticks)
     }
 
     fn task(&self) -> &str {
@@ -103,10 +120,18 @@ mod tests {
     fn a_row_with_another_key_is_unknown() {
         let cache = tempfile::tempdir().unwrap();
         let store = Store::open(Some(cache.path().into()), true).unwrap();
-        let row =
-            Measured { instance_id: "a".into(), key: "t-e-1-1".into(), shortcut: Shortcut::InOrder, gold_ticks: 7 };
+        let (instance_id, key, reach) = ("a".into(), "t-e-1-1".into(), Some(Reach::default()));
+        let row = Measured { instance_id, key, shortcut: Shortcut::Reordered, gold_ticks: 7, reach };
         row.clone().save(&store).unwrap();
         assert_eq!(["t-e-1-1", "t-e-2-1"].map(|key| Measured::find(&store, key)), [Some(row), None]);
+    }
+
+    #[test]
+    fn a_table_of_format_1_keeps_its_rows() {
+        let row = "a\tt-e-1-1\tin_order\t7\n";
+        let earlier = format!("# swegrade fast calibration, format 1\ninstance_id\tkey\tshortcut\tgold_ticks\n{row}");
+        let rendered = Table::<Measured>::parse(&earlier, "earlier").unwrap().render();
+        assert_eq!(rendered, format!("{}\n{row}", Measured::HEAD.join("\n")));
     }
 
     #[test]

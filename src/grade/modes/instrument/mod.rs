@@ -4,7 +4,7 @@ mod source;
 
 use std::collections::BTreeSet;
 
-use crate::backend::{About, Adjusted, Adjustment, CommandRun, Request};
+use crate::backend::{About, Adjusted, Adjustment, CommandRun, NOTE, Request};
 use crate::base::hash::sha256;
 use crate::base::{Error, Result};
 use crate::family::{Patched, TestRun, Venue};
@@ -16,21 +16,25 @@ use crate::tree::{File, Tree};
 const PACKAGE: &str = "swegrade_probe";
 /// Where `planted.py` lists the assertions that did not fail.
 const DISARMED: &str = "/dev/shm/.swegrade-probe";
+/// Where `reach.py` lists the functions that each test reaches.
+const REACHED: &str = "/dev/shm/.swegrade-reached";
 
 macro_rules! embedded {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("swegrade_probe/", $name, ".py")))),*] };
 }
 const MODULES: &[(&str, &str)] =
-    embedded!("__init__", "choice", "on_pytest", "on_sympy", "on_unittest", "planted", "start");
+    embedded!("__init__", "choice", "on_pytest", "on_sympy", "on_unittest", "planted", "reach", "start");
 
 /// What the probe is to do in one run.
 #[derive(Clone, Default)]
 pub struct Instructions {
-    /// Run just these tests, by their names in the log. With none, all tests run.
+    /// Run just these tests, by their names in the log. With none, all tests run. A [`NOTE`] can list places in this.
     pub only: Vec<String>,
     /// So many of those run before the others.
     pub urgent: usize,
     pub stop_at_failure: bool,
+    /// For a tree whose functions are marked.
+    pub records_reach: bool,
     /// Files whose test functions are made to fail as they end.
     pub plant_in: BTreeSet<String>,
 }
@@ -66,13 +70,22 @@ impl Adjustment for Probe {
 
     fn before_run(&self, mut request: Request) -> Result<Request, Fault> {
         request.collect.extend((!self.instructions.plant_in.is_empty()).then(|| DISARMED.to_owned()));
+        request.collect.extend(self.instructions.records_reach.then(|| REACHED.to_owned()));
         Ok(request)
     }
 }
 
 /// The assertions that did not fail when a planted failure tried them.
 pub fn disarmed(run: &TestRun) -> Vec<String> {
-    run.execution.files.get(DISARMED).map(ToString::to_string).unwrap_or_default().lines().map(Into::into).collect()
+    written_to(DISARMED, run).lines().map(Into::into).collect()
+}
+
+pub fn reached(run: &TestRun) -> String {
+    written_to(REACHED, run)
+}
+
+fn written_to(path: &str, run: &TestRun) -> String {
+    run.execution.files.get(path).map(ToString::to_string).unwrap_or_default()
 }
 
 fn add_probe(guest: &mut CommandRun, site_packages: &str, runner: TestFramework, orders: &Instructions) -> Result<()> {
@@ -98,16 +111,19 @@ fn add_probe(guest: &mut CommandRun, site_packages: &str, runner: TestFramework,
 }
 
 /// A guest is given digests, so that it can tell whether to run a test that it has found but cannot read the lists.
-fn orders_module(runner: TestFramework, Instructions { only, urgent, stop_at_failure, .. }: &Instructions) -> String {
+fn orders_module(runner: TestFramework, orders: &Instructions) -> String {
+    let Instructions { only, urgent, .. } = orders;
     let digest = |name: &str| sha256(name)[..16].to_owned();
     let stem = |name: &str| digest(name.split('[').next().and_then(|it| it.split(" - ").next()).unwrap_or(name));
     // Backwards, so that a name which is listed twice keeps its first place.
     let places: String =
         only.iter().enumerate().rev().map(|(at, name)| format!("'{}': {at}, ", digest(name))).collect();
     let stems: String = only.iter().map(|name| format!("'{}', ", stem(name))).collect();
-    let (runner, stop) = (runner.name(), if *stop_at_failure { "True" } else { "False" });
+    let [stop, reach] = [orders.stop_at_failure, orders.records_reach].map(|it| if it { "True" } else { "False" });
     format!(
-        "RUNNER = '{runner}'\nPLACES = {{{places}}}\nSTEMS = [{stems}]\nURGENT = {urgent}\nSTOP_AT_FAILURE = {stop}\n"
+        "RUNNER = '{}'\nPLACES = {{{places}}}\nSTEMS = [{stems}]\nURGENT = {urgent}\nNOTE = '/testbed/{NOTE}'\n\
+         STOP_AT_FAILURE = {stop}\nRECORDS_REACH = {reach}\n",
+        runner.name()
     )
 }
 
@@ -119,6 +135,6 @@ mod tests {
     fn the_orders_name_no_test() {
         let orders = Instructions { only: vec!["t.py::test_secret['\n]".into()], ..Instructions::default() };
         let module = orders_module(TestFramework::Pytest, &orders);
-        assert!(!module.contains("secret") && module.lines().count() == 5, "{module}");
+        assert!(!module.contains("secret") && module.lines().count() == 7, "{module}");
     }
 }

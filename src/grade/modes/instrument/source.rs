@@ -1,18 +1,9 @@
 //! Planting a failure in each test function of a Python file.
 
-use crate::base::python_source::{is_blank, nesting, starts_with_string, tokens};
+use crate::base::python_source::{Line, function_name, lines, starts_with_string};
 
 /// An `assert`, so that the failure vanishes if the tests' own assertions have.
 const PLANT: &str = "assert __import__('swegrade_probe.planted').planted.failure(), 'planted by swegrade'\n";
-
-/// A logical line: a statement or a block's header, however many lines its brackets and strings span.
-struct Line<'a> {
-    indent: &'a [u8],
-    /// Empty for a blank line or a comment.
-    code: &'a [u8],
-    /// A last comment, and the line's end.
-    rest: &'a [u8],
-}
 
 /// The outermost function that a line is in.
 struct Function<'a> {
@@ -36,10 +27,8 @@ impl Function<'_> {
 /// The failure comes last, so that a patch which acts only when a test calls it still does.
 pub fn with_failures(source: &[u8]) -> Vec<u8> {
     let mut output = Vec::with_capacity(source.len() * 5 / 4);
-    let (mut unread, mut within) = (source, None::<Function<'_>>);
-    while !unread.is_empty() {
-        let Line { indent, code, rest } = first_line(unread);
-        unread = &unread[indent.len() + code.len() + rest.len()..];
+    let mut within = None::<Function<'_>>;
+    for Line { indent, code, rest } in lines(source) {
         if let Some(function) = within.take_if(|function| !code.is_empty() && indent.len() <= function.indent) {
             function.finish(&mut output);
         }
@@ -57,8 +46,8 @@ pub fn with_failures(source: &[u8]) -> Vec<u8> {
             }
             Some(_) => {}
             None => {
-                within = code.strip_prefix(b"async ").unwrap_or(code).strip_prefix(b"def ").map(|name| {
-                    let is_test = name.trim_ascii_start().starts_with(b"test");
+                within = function_name(code).map(|name| {
+                    let is_test = name.starts_with(b"test");
                     Function { indent: indent.len(), is_test, statements: 0, tried_at: None }
                 });
             }
@@ -68,20 +57,6 @@ pub fn with_failures(source: &[u8]) -> Vec<u8> {
     }
     within.into_iter().for_each(|function| function.finish(&mut output));
     output
-}
-
-fn first_line(text: &[u8]) -> Line<'_> {
-    let start = text.iter().take_while(|byte| b" \t\x0c".contains(byte)).count();
-    let (mut at, mut code_end, mut depth) = (start, start, 0usize);
-    for token in tokens(&text[start..]) {
-        (at, depth) = (at + token.len(), depth.saturating_add_signed(nesting(token)));
-        if token == b"\n" && depth == 0 {
-            break;
-        } else if !is_blank(token) {
-            code_end = at;
-        }
-    }
-    Line { indent: &text[..start], code: &text[start..code_end], rest: &text[code_end..at] }
 }
 
 #[cfg(test)]

@@ -27,6 +27,15 @@ def is_urgent(listed_at: int | None) -> bool:
     return listed_at is not None and listed_at < orders.URGENT
 
 
+def wanted_places() -> set[int]:
+    """Read as late as possible, since answers share all that comes before."""
+    try:
+        with open(orders.NOTE, "rb") as file:
+            return set(map(int, file))
+    except FileNotFoundError:
+        return set(range(len(orders.STEMS)))
+
+
 def arrange(names: list[str]) -> list[tuple[int, int | None]]:
     """The positions in `names` to run, each with its place in the host's list if its failure settles the verdict."""
     exact = [place(name) for name in names]
@@ -38,11 +47,12 @@ def arrange(names: list[str]) -> list[tuple[int, int | None]]:
             mangled.setdefault(stem_digest, index)
     urgent: list[tuple[int, int | None]] = []
     others: list[tuple[int, int | None]] = []
+    wanted = wanted_places()
     for position, listed_at in enumerate(exact):
         settles = listed_at if orders.STOP_AT_FAILURE and last[listed_at] == position else None
         if listed_at is None:
             listed_at = mangled.get(digest(stem(names[position])))
-        if listed_at is not None:
+        if listed_at in wanted:
             (urgent if is_urgent(listed_at) else others).append((position, settles))
     return urgent + others
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 
-from . import choice
+from . import choice, orders, reach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,3 +32,20 @@ def pytest_runtest_logreport(report: Any) -> None:
         session, listed_at = settling.pop(report.nodeid)
         choice.announce_stop(listed_at)
         session.shouldfail = "an expected test failed"
+
+
+def pytest_runtest_protocol(item: Any, nextitem: Any) -> bool | None:
+    if not orders.RECORDS_REACH:
+        return None
+    run = sys.modules["_pytest.runner"].runtestprotocol
+    place = choice.place(item.nodeid)
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    reach.begin()
+    # With its parent as the next item, only the test's own fixtures are torn down.
+    run(item, nextitem=item.parent)
+    if not reach.end(place):
+        item.add_marker("skip")
+    reach.begin(is_again=True)
+    run(item, log=False, nextitem=nextitem)
+    reach.end(place, is_again=True)
+    return True

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 
-from . import choice
+from . import choice, orders, reach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +18,23 @@ def listed_in(path: str) -> set[int]:
     with open(path, encoding="utf8", errors="replace") as file:
         places = map(choice.place, re.findall(r"\ndef (test_\w+)", file.read()))
     return {place for place in places if place is not None}
+
+
+def recording_reach(test: Callable[[], None]) -> Callable[[], None]:
+    def go(is_again: bool) -> bool:
+        reach.begin(is_again)
+        try:
+            test()
+        finally:
+            wants_another = reach.end(choice.place(test.__name__), is_again)
+        return wants_another
+
+    @functools.wraps(test)
+    def recorded() -> None:
+        if go(is_again=False):
+            go(is_again=True)
+
+    return recorded
 
 
 class Files(list[str]):
@@ -64,6 +82,8 @@ class Steering:
         found = self.queue[:-1]
         chosen = choice.arrange([function.__name__ for function in found])
         self.queue[:] = [found[position] for position, _ in chosen]
+        if orders.RECORDS_REACH:
+            self.queue[:] = map(recording_reach, self.queue)
         self.settling = {found[position]: at for position, at in chosen if at not in self.ambiguous}
 
     def leave(self) -> None:

@@ -5,3 +5,6 @@ STEMS: list[str]
 # So many tests at the head of the list run before the others.
 URGENT: int
 STOP_AT_FAILURE: bool
+# The file that lists the places to run, if only some are.
+NOTE: str
+RECORDS_REACH: bool

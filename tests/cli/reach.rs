@@ -65,6 +65,10 @@ fn follows_calls_children_and_caches(on_pytest: bool) {
         ("right", right() + &creation("reproduce.py", "pass")),
         ("gold", desk.gold()),
         ("elsewhere", right() + &creation("tests/data.txt", "1")),
+        (
+            "loads_new",
+            answer("__import__('units').ALL[unit]") + &creation("units.py", "ALL = dict(d=86400, h=3600, m=60, s=1)"),
+        ),
         ("in_child", breaking('m')),
         ("in_cache", breaking('h')),
     ];
@@ -72,7 +76,7 @@ fn follows_calls_children_and_caches(on_pytest: bool) {
     let (_, results) = desk.grade_posed("--fast");
     assert_eq!(summary(&results["right"]), json!([null, 4, true]));
     assert!(!desk.file_of("right", "test_output.txt").contains("_apart"));
-    for name in ["gold", "elsewhere"] {
+    for name in ["gold", "elsewhere", "loads_new"] {
         assert_eq!(summary(&results[name]), json!([null, 7, false]), "{name}");
     }
     for name in ["in_child", "in_cache"] {

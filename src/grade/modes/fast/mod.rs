@@ -17,7 +17,7 @@ use crate::family::Venue;
 use crate::grade::{Baseline, LoadedTask};
 use crate::judge::tamper::Changed;
 use crate::task::{Fault, Outcome, Task};
-use crate::tree::Tree;
+use crate::tree::{File, Tree};
 pub use table::merge_into;
 
 /// `None` if only the full run can give the verdict of this answer, whose `tree` has these files `changed`.
@@ -59,10 +59,11 @@ pub async fn test(
 /// Whether a run that parted some tests from the others gives the verdict.
 fn stands(Quick { run, stopped_at, .. }: &Quick, task: &Task, changed: &Changed) -> bool {
     if run.resolved() {
-        // A file that no test has loaded may not even compile.
+        // An edited file that was not loaded may not even compile, and a stray one that was is a change like any other.
         let was_loaded = |path| run.execution.witness.as_ref().is_some_and(|report| report.loaded.contains(path));
-        let mut files = changed.iter().filter(|(path, [before, _])| !reach::is_stray(path, before.as_ref()));
-        return run.left_out.is_empty() || files.all(|(path, _)| was_loaded(path));
+        let is_as_assumed =
+            |(path, [before, _]): (_, &[Option<File>; 2])| was_loaded(path) != reach::is_stray(path, before.as_ref());
+        return run.left_out.is_empty() || changed.iter().all(is_as_assumed);
     }
     // A PASS_TO_PASS test may have failed, or crashed the run, for want of another.
     let is_to_fix = |test: &String| task.fail_to_pass.iter().any(|name| name == test);

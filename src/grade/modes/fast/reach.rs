@@ -90,7 +90,7 @@ impl Reach {
     }
 }
 
-/// A new file at the top of the tree, such as an agent's `reproduce.py`.
+/// A new Python file at the top of the tree, such as an agent's `reproduce.py`.
 pub fn is_stray(path: &str, before: Option<&File>) -> bool {
-    before.is_none() && !path.contains('/')
+    before.is_none() && !path.contains('/') && path.ends_with(".py")
 }

@@ -4,6 +4,7 @@ use super::packages::LIBRARY_FOLDER;
 use super::sources::{FileMap, Pin};
 use super::{edits, embedded};
 use crate::backend::PREFIX;
+use crate::backend::wasm::world::site_packages;
 use crate::base::Result;
 use crate::env::PythonVersion;
 use crate::store::Store;
@@ -41,7 +42,7 @@ pub fn files(store: &Store, python: PythonVersion) -> Result<FileMap> {
     let programs = programs.flat_map(|(_, names)| names.split(' '));
     root.extend(programs.map(|name| (format!("usr/bin/{name}").into(), shell.clone())));
     root.insert(format!("{prefix}/bin/python").into(), File::executable(INTERPRETER));
-    let libraries = format!("{PREFIX}/lib/python{python}/site-packages/{LIBRARY_FOLDER}");
+    let libraries = format!("{}/{LIBRARY_FOLDER}", site_packages(python));
     let links = [
         ("bin".to_owned(), "usr/bin"),
         ("sbin".to_owned(), "usr/bin"),

@@ -16,7 +16,7 @@ use crate::base::{Context, Error, Result};
 use crate::store::{Bucket, Store};
 
 /// Raise when `adapt` changes what it produces.
-const ADAPTER_VERSION: u32 = 4;
+const ADAPTER_VERSION: u32 = 5;
 /// Native frames vary by target, so this is far more than Python's recursion limit lets a guest use.
 const WASM_STACK: usize = 64 << 20;
 const HOST_STACK: usize = 4 << 20;

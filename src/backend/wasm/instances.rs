@@ -7,7 +7,7 @@ use wasmtime::{
     format_err,
 };
 
-use super::adapt::{MEMORY, STACK_LIMIT, STACK_POINTER, TABLE};
+use super::adapt::{MEMORY, REPORT_SLOT, STACK_LIMIT, STACK_POINTER, TABLE};
 use super::interface::Import;
 use super::kernel::{GuestAddress, Link};
 
@@ -39,6 +39,11 @@ impl Instances {
             tags: BTreeMap::new(),
             linked: 0,
         })
+    }
+
+    /// Libraries call this with the turns that their loops have made.
+    pub fn report_work_to(&self, store: impl AsContextMut, function: Func) -> wasmtime::Result<()> {
+        self.table.set(store, REPORT_SLOT.into(), function.into())
     }
 
     pub async fn add<T: Send>(&mut self, mut store: StoreContextMut<'_, T>, link: &Link) -> wasmtime::Result<()> {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake};
 
 use wasmtime::{
-    AsContextMut, Caller, Engine, GcHeapOutOfMemory, InstancePre, Linker, Module, Store, StoreContextMut,
+    AsContextMut, Caller, Engine, Func, GcHeapOutOfMemory, InstancePre, Linker, Module, Store, StoreContextMut,
     ThrownException, Trap, Val, WasmBacktrace,
 };
 
@@ -46,6 +46,13 @@ async fn syscall(kernel: &Mutex<Kernel>, call: Call) -> u64 {
     .await
 }
 
+/// No other thread gets a turn here, since libraries share their thread-local variables.
+async fn report_work(caller: Caller<'_, ThreadState>, turns: u64) {
+    if !lock(&caller.data().kernel).count_turns(turns) {
+        std::future::pending().await
+    }
+}
+
 /// A library that a guest wrote may do anything to its table, so failing to link one is the guest's own crash.
 #[derive(Debug, thiserror::Error)]
 #[error("a library could not be linked")]
@@ -57,6 +64,10 @@ async fn catch_up(mut store: StoreContextMut<'_, ThreadState>) -> wasmtime::Resu
     let links = lock(kernel).links()[instances.linked..].to_vec();
     if !links.is_empty() {
         let mut instances = instances.clone();
+        if instances.linked == 0 {
+            let report = Func::wrap_async(&mut store, |caller, (turns,)| Box::new(report_work(caller, turns)));
+            instances.report_work_to(&mut store, report)?;
+        }
         for link in links {
             instances.add(store.as_context_mut(), &link).await.map_err(|error| error.context(Unlinkable))?;
         }

@@ -4,7 +4,7 @@ use wasm_encoder::{BlockType, Encode, InstructionSink, ValType};
 use wasmparser::{FunctionBody, Operator};
 
 use super::calls::Shape;
-use super::{Adapter, AddedType, floats, lowering};
+use super::{Adapter, AddedType, floats, lowering, work};
 
 /// Locals that each function gains, to hold operands while something is done beneath them.
 #[derive(Clone, Copy)]
@@ -19,9 +19,14 @@ impl Scratch {
         self.0 + Self::EACH * Self::TYPES.iter().position(|each| *each == ty).unwrap_or(0) as u32 + index
     }
 
+    /// How often the function's loops have turned.
+    pub fn turns(self) -> u32 {
+        self.0 + Self::EACH * Self::TYPES.len() as u32
+    }
+
     /// The first local after these.
     fn end(self) -> u32 {
-        self.0 + Self::EACH * Self::TYPES.len() as u32
+        self.turns() + 1
     }
 }
 
@@ -35,7 +40,8 @@ impl Adapter<'_> {
         encoded: &mut Vec<u8>,
     ) -> wasmparser::Result<Scratch> {
         let (groups, further) = (body.get_locals_reader()?, own.into_iter().flat_map(Shape::further));
-        let added = Scratch::TYPES.map(|ty| (Scratch::EACH, ty)).into_iter().chain([(Shape::ARITY, ValType::I32)]);
+        let added = Scratch::TYPES.map(|ty| (Scratch::EACH, ty)).into_iter();
+        let added = added.chain([(1, ValType::I64), (Shape::ARITY, ValType::I32)]);
         (groups.get_count() + (further.clone().count() + added.clone().count()) as u32).encode(encoded);
         for (_, ty) in further {
             1u32.encode(encoded);
@@ -61,6 +67,8 @@ impl Adapter<'_> {
             _ => index,
         };
         own.inspect(|own| own.begin_body(&mut InstructionSink::new(&mut encoded), local));
+        let counter = work::Counter::of(self, function, body, scratch);
+        counter.inspect(|counter| counter.begin_body(&mut InstructionSink::new(&mut encoded)));
         let floats = floats::Rewriter::of(self, function, scratch);
 
         let (mut operators, mut after_add) = (body.get_operators_reader()?, false);
@@ -73,7 +81,15 @@ impl Adapter<'_> {
                 Operator::LocalGet { local_index } => _ = code.local_get(local(local_index)),
                 Operator::LocalSet { local_index } => _ = code.local_set(local(local_index)),
                 Operator::LocalTee { local_index } => _ = code.local_tee(local(local_index)),
-                Operator::Return if let Some(own) = own => _ = own.widen_result(code).return_(),
+                Operator::Return => {
+                    counter.inspect(|counter| counter.before_return(code));
+                    own.inspect(|own| _ = own.widen_result(code));
+                    code.return_();
+                }
+                Operator::Loop { .. } if let Some(counter) = counter => {
+                    encoded.extend(written);
+                    counter.count_turn(&mut InstructionSink::new(&mut encoded));
+                }
                 Operator::Call { function_index } => {
                     let function = survey.own_definitions.get(&function_index).copied().unwrap_or(function_index);
                     match survey.shape_of_function(function).and(survey.declared_shape(function_index)) {
@@ -103,7 +119,12 @@ impl Adapter<'_> {
                 }
             }
         }
-        own.inspect(|own| _ = own.widen_result(&mut InstructionSink::new(&mut encoded)).end());
+        let code = &mut InstructionSink::new(&mut encoded);
+        if let Some(counter) = counter {
+            counter.before_return(code);
+            code.end();
+        }
+        own.inspect(|own| _ = own.widen_result(code).end());
         Ok(encoded)
     }
 }

@@ -5,12 +5,14 @@
 //! - Every exported function gets a slot in the table, so that linking needs nothing but numbers.
 //! - Growing the C stack checks a limit, so that an overflow traps instead of overwriting the heap.
 //! - Most function types become one type (`calls.rs`), and floating point acts as on x86-64 (`floats.rs`).
+//! - A library counts its work (`work.rs`).
 
 mod body;
 mod calls;
 mod floats;
 mod lowering;
 mod survey;
+mod work;
 
 use wasm_encoder::{
     CodeSection, ConstExpr, ElementSection, Elements, Encode, EntityType, ExportKind, ExportSection, FunctionSection,
@@ -20,6 +22,7 @@ use wasm_encoder::{
 use wasmparser::TypeRef;
 
 use self::survey::{Items, Survey};
+pub use self::work::REPORT_SLOT;
 use super::interface::{Import, Interface, Signature, Symbol};
 use super::memory::{PAGE, SIZE};
 use crate::base::{Error, Result};
@@ -86,6 +89,7 @@ enum AddedType {
     Common,
     FloatEvent,
     FloatCast,
+    WorkReport,
 }
 
 struct Adapter<'a> {
@@ -100,6 +104,10 @@ impl Adapter<'_> {
 
     fn limit_global(&self) -> u32 {
         self.survey.globals.len() as u32
+    }
+
+    fn turns_global(&self) -> u32 {
+        self.limit_global() + 1
     }
 
     fn type_of(&self, function: u32) -> u32 {
@@ -157,7 +165,8 @@ impl Adapter<'_> {
 
     fn module(&self) -> Result<Vec<u8>> {
         let (survey, mut module) = (&self.survey, Module::new());
-        let added_types = [calls::COMMON_TYPE, floats::EVENT_TYPE, floats::CAST_TYPE].map(encoded_type);
+        let added_types =
+            [calls::COMMON_TYPE, floats::EVENT_TYPE, floats::CAST_TYPE, work::REPORT_TYPE].map(encoded_type);
         extended(&mut module, SectionId::Type, survey.encoded_types, &added_types);
         module.section(&self.imports()?);
 
@@ -171,10 +180,10 @@ impl Adapter<'_> {
         }
         extended(&mut module, SectionId::Tag, survey.encoded_tags, &[]);
 
-        let mut limit = Vec::new();
-        GlobalType { val_type: ValType::I64, mutable: true, shared: false }.encode(&mut limit);
-        ConstExpr::i64_const(0).encode(&mut limit);
-        extended(&mut module, SectionId::Global, survey.encoded_globals, &[limit]);
+        let mut number = Vec::new();
+        GlobalType { val_type: ValType::I64, mutable: true, shared: false }.encode(&mut number);
+        ConstExpr::i64_const(0).encode(&mut number);
+        extended(&mut module, SectionId::Global, survey.encoded_globals, &[number.clone(), number]);
         module.section(&self.exports());
 
         let start = survey.table_base.map_or(ConstExpr::i64_const(survey.first_slot.into()), ConstExpr::global_get);

@@ -15,6 +15,8 @@ use crate::backend::wasm::messages::Budget;
 pub const START: u64 = 1_736_942_400 * NANOS;
 const UPTIME_AT_START: u64 = 1000 * NANOS;
 const TICK_NANOS: u64 = 100;
+/// Of a loop in a library, which natively takes a nanosecond or two.
+const TURNS_PER_TICK: u64 = 50;
 const CALL_NANOS: u64 = 1000;
 const TIMER_ABSTIME: u32 = 1;
 
@@ -64,14 +66,26 @@ impl Kernel {
         self.process_mut().cpu += nanos;
     }
 
-    pub(super) fn sys_tick(&mut self, count: u32) -> Sys {
+    /// False once the budget is spent.
+    fn count_ticks(&mut self, count: u32) -> bool {
         self.clock.ticks += u64::from(count);
         // The interpreter changes threads by the clock, so a seed moves those points by varying its speed.
         let speed = self.jitter.as_mut().map_or(TICK_NANOS, |jitter| TICK_NANOS / 2 + jitter.next_u64() % TICK_NANOS);
         self.charge(u64::from(count) * speed);
-        if self.clock.ticks > self.clock.budget.ticks {
+        let may_go_on = self.clock.ticks <= self.clock.budget.ticks;
+        if !may_go_on {
             self.end(Ok(Ending::OutOfTime));
         }
+        may_go_on
+    }
+
+    /// False if that ends the run.
+    pub fn count_turns(&mut self, turns: u64) -> bool {
+        self.count_ticks((turns / TURNS_PER_TICK).try_into().unwrap_or(u32::MAX))
+    }
+
+    pub(super) fn sys_tick(&mut self, count: u32) -> Sys {
+        self.count_ticks(count);
         self.fire_alarms();
         self.sys_sched_yield()
     }

@@ -10,6 +10,7 @@ use crate::backend::wasm::messages::WorkerRequest;
 use crate::backend::wasm::runtime::test_package;
 use crate::backend::wasm::trampoline;
 use crate::dev::shared_store;
+use crate::task::TimeLimit;
 use crate::tree::File;
 
 const RECIPE: &str = include_str!("libraries/recipe.toml");
@@ -41,6 +42,14 @@ fn a_crash_in_a_library_ends_only_its_process() {
         let finished = run(&with_libraries(&["-c", &format!("from checks import *; {call}")]));
         assert_eq!((finished.ending, finished.gaps), (Ending::Exited(139), [gap.into()].into()), "{}", finished.output);
     }
+}
+
+#[test]
+fn endless_work_in_a_library_spends_the_budget() {
+    let job = with_libraries(&["-c", "from checks import *; plain.spin_for_ever()"]);
+    let finished = run(&WorkerRequest { budget: TimeLimit::Ticks(2_000_000).into(), ..job });
+    assert_eq!(finished.ending, Ending::OutOfTime, "{}", finished.output);
+    assert!((2_000_001..=2_002_000).contains(&finished.ticks), "{}", finished.ticks);
 }
 
 #[test]

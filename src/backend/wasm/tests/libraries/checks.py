@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import sysconfig
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from math import inf, nan
@@ -63,6 +64,19 @@ class Unwinding(unittest.TestCase):
     def test_caught_exceptions_are_collected(self):
         with ThreadPoolExecutor(1) as pool:
             self.assertEqual(pool.submit(objects.throw_many, 10**6).result(), 10**6)
+
+
+class Work(unittest.TestCase):
+    def test_a_loop_takes_time(self):
+        began = time.perf_counter()
+        self.assertEqual(plain.spin(10**8), 10**8)
+        self.assertAlmostEqual(time.perf_counter() - began, 0.2, places=2)
+
+    def test_short_loops_add_up(self):
+        began = time.thread_time()
+        for _ in range(1000):
+            plain.spin(10**4)
+        self.assertAlmostEqual(time.thread_time() - began, 0.02, places=2)
 
 
 class Numbers(unittest.TestCase):

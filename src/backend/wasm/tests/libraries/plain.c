@@ -25,6 +25,16 @@ int dive(int depth) {
     return dive(depth + 1) + room[0];
 }
 
+__attribute__((noinline)) int spin(int turns) {
+    volatile int done = 0;
+    while (done < turns) done++;
+    return done;
+}
+
+void spin_for_ever(void) {
+    for (;;) spin(1000);
+}
+
 /* It has a parameter too few, as many in the wild have. */
 static PyObject *answer(PyObject *module) { return PyLong_FromLong(counter); }
 

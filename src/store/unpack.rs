@@ -17,7 +17,7 @@ pub const MOST_UNPACKED: u64 = 2 << 30;
 const MEMBER_BYTES: u64 = 512;
 
 impl Store {
-    /// The files of a zip, `.tar.gz`, `.tar.xz` or `.tar` whose paths `keep` accepts. The content tells the format.
+    /// The files of a zip or a tar whose paths `keep` accepts. The content tells the format and the compression.
     pub fn unpack(&self, path: &Path, keep: impl Fn(&str) -> bool) -> Result<BTreeMap<BString, File>> {
         let mut input = BufReader::new(fs_err::File::open(path)?);
         let mut output = Unpacked { files: BTreeMap::new(), room: self.most_unpacked, keep: &keep };
@@ -25,6 +25,9 @@ impl Store {
             [b'P', b'K', 3 | 5, ..] => output.zip(input),
             [0x1f, 0x8b, ..] => output.tar(&mut flate2::bufread::MultiGzDecoder::new(input)),
             [0xfd, b'7', b'z', ..] => output.tar(&mut liblzma::bufread::XzDecoder::new(input)),
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] => {
+                output.tar(&mut bzip2::bufread::MultiBzDecoder::new(input))
+            }
             _ => output.tar(&mut input),
         };
         let too_large = || format!("it holds more than {} (--max-archive)", shown_size(self.most_unpacked));

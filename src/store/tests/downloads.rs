@@ -127,6 +127,19 @@ fn files_come_out_of_a_tar_as_they_went_in() {
 }
 
 #[test]
+fn a_tar_in_bzip2_is_told_from_one_whose_first_name_begins_alike() {
+    let ((folder, store), mut tar) = (empty_store(), tar::Builder::new(Vec::new()));
+    tar_entry::append(&mut tar, "BZh9".as_ref(), &File::regular("a"), 0).unwrap();
+    let (plain, mut compressed) = (tar.into_inner().unwrap(), Vec::new());
+    std::io::copy(&mut bzip2::bufread::BzEncoder::new(&plain[..], Default::default()), &mut compressed).unwrap();
+    for content in [plain, compressed] {
+        let path = folder.path().join("archive");
+        fs_err::write(&path, content).unwrap();
+        assert_eq!(store.unpack(&path, |_| true).unwrap(), [("BZh9".into(), File::regular("a"))].into());
+    }
+}
+
+#[test]
 fn unpacking_keeps_kinds_and_refuses_paths_that_leave() {
     let (folder, store) = empty_store();
     let path = folder.path().join("archive");

@@ -134,8 +134,17 @@ impl Environment {
 
     /// The server that answers the task's tests in place of public sites.
     pub fn service(&self, task: &Task) -> Option<&ServiceSpec> {
-        let is_run = |file: &String| self.directives(task).contains(file);
-        self.spec.service.as_ref().filter(|service| service.callers.is_empty() || service.callers.iter().any(is_run))
+        self.spec.service.as_ref().filter(|service| self.runs_any_of(task, &service.callers))
+    }
+
+    /// The compiled libraries and programs that the task's tests use.
+    pub fn libraries(&self, task: &Task) -> &[Pin] {
+        if self.runs_any_of(task, &self.spec.library_users) { &self.spec.libraries } else { &[] }
+    }
+
+    /// An empty list stands for every test file.
+    fn runs_any_of(&self, task: &Task, files: &[String]) -> bool {
+        files.is_empty() || self.directives(task).iter().any(|file| files.contains(file))
     }
 
     /// What a result of the sandbox must say of it.

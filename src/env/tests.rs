@@ -38,6 +38,18 @@ fn a_bad_environment_names_its_field() {
 }
 
 #[test]
+fn only_a_task_whose_tests_use_a_library_gets_it() {
+    let libraries = |repo: &str, version: &str, file: &str| {
+        let test_patch = format!("diff --git a/{file} b/{file}\n--- a/{file}\n+++ b/{file}\n@@ -1 +1 @@\n-a\n+b\n");
+        let task = Task { repo: repo.into(), version: version.into(), test_patch, ..Task::default() };
+        Vec::from_iter(Environment::of(&task).unwrap().libraries(&task).iter().map(|pin| pin.name.clone()))
+    };
+    assert_eq!(libraries("sphinx-doc/sphinx", "7.2", "tests/test_ext_graphviz.py"), ["graphviz"]);
+    assert_eq!(libraries("sphinx-doc/sphinx", "7.2", "tests/test_util.py"), [""; 0]);
+    assert_eq!(libraries("matplotlib/matplotlib", "3.4", "tests/test_util.py"), ["ghostscript"]);
+}
+
+#[test]
 fn a_group_that_is_like_another_replaces_only_its_own_pins() {
     let pins =
         |version| Vec::from_iter(table::find("psf/requests", version).unwrap().packages.iter().map(Pin::to_string));

@@ -41,8 +41,10 @@ pub struct Spec {
     /// The compiled code without which no test of the repository runs.
     pub needs_native: Option<String>,
     pub packages: Vec<Pin>,
-    /// Compiled libraries and programs that are no Python packages, by the names of their recipes.
+    /// Compiled libraries and programs, by the names of their recipes. No image or release bundle has them.
     pub libraries: Vec<Pin>,
+    /// The test files that use `libraries`, so that other tasks are spared their build. If there are none, all do.
+    pub library_users: Vec<String>,
     /// Set if the project has compiled code of its own.
     pub build: Option<Build>,
     /// What pip picks when the tree requires something that `packages` does not satisfy.

@@ -56,7 +56,7 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
         selection.pins.retain(|pin| Some(&pin.name) != own.as_ref());
         as_they_come::ensure(store, runtime, &selection.pins, environment.spec.is_exported)?
     } else {
-        releases::ensure(store, runtime, selection.pins.iter().chain(&environment.spec.libraries))?
+        releases::ensure(store, runtime, selection.pins.iter().chain(environment.libraries(task)))?
     };
     let mut installed = extras.scripts;
     // The table's packages are known to do without their compiled parts.

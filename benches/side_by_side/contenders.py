@@ -1,10 +1,12 @@
-"""The three ways to run a task's tests."""
+"""The ways to run a task's tests."""
 
 import json
 import re
 import shlex
+import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,32 @@ def swegrade(binary: str, dataset: Path, answers: str, flags: Sequence[str], fol
         result.task_seconds[outcome["instance_id"]] = outcome["seconds"]
         if outcome["failure"] != "HARNESS_ERROR":
             result.resolved[outcome["instance_id"]] = outcome["resolved"]
+    return result
+
+
+def stream(
+    binary: str, dataset: Path, patches: Mapping[str, Sequence[str]], flags: Sequence[str], folder: Path
+) -> Measurement:
+    """Times each answer that reaches its tests, from its line to the reply. Its key is its task and its number."""
+    folder.mkdir(parents=True)
+    command = [binary, "run", str(dataset), "-p", "-", "--backend", "wasm", "--no-cache", "-j", "1", *flags]
+    result = Measurement()
+    with (
+        (folder / "replies.jsonl").open("wb") as replies,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as grader,
+    ):
+        assert grader.stdin and grader.stdout
+        for task, answers in patches.items():
+            for number, patch in enumerate(answers):
+                key, start = f"{task} {number}", time.monotonic()
+                grader.stdin.write(json.dumps({"instance_id": task, "model_patch": patch}).encode() + b"\n")
+                grader.stdin.flush()
+                line = grader.stdout.readline()
+                seconds, reply = time.monotonic() - start, json.loads(line)
+                replies.write(line)
+                result.resolved[key] = reply["resolved"]
+                if reply["digest"]:
+                    result.task_seconds[key] = seconds
     return result
 
 
@@ -78,6 +106,7 @@ def bare(record: Record, folder: Path) -> Measurement:
     if not times:
         raise SystemExit(f"the tests were not timed; see {log}")
     result.task_seconds = {"cold": float(times[0][0]), "warm": float(times[-1][0])}
+    result.task_seconds["container"] = result.seconds - sum(float(second_run[0]) for second_run in times[1:])
     result.seconds, result.cpu_seconds = float(times[-1][0]), float(times[-1][1]) + float(times[-1][2])
     task = record["instance_id"]
     answer = {"instance_id": task, "model_name_or_path": "gold", "model_patch": record["patch"]}

@@ -1,6 +1,6 @@
 """The tables and the plot."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -25,28 +25,53 @@ def total(parts: ByName) -> Measurement:
 
 
 def table(title: str, rows: ByName, reference: Measurement) -> str:
-    lines = [f"| {title} | Seconds | CPU seconds | Peak MB | Resolved | Verdicts as the official harness's |"]
-    lines.append("|---" * 6 + "|")
+    lines = [f"| {title} | Seconds | CPU seconds | Peak MB | Times sooner | Resolved | The official verdict |"]
+    lines.append("|---" * 7 + "|")
     for name, row in rows.items():
         agreeing = sum(row.resolved.get(task) == verdict for task, verdict in reference.resolved.items())
         costs = f"{row.seconds:.1f} | {row.cpu_seconds:.1f} | {row.peak_bytes / 1e6:.0f}"
+        costs += f" | {reference.seconds / row.seconds:.1f}"
         lines.append(f"| {name} | {costs} | {sum(row.resolved.values())} | {agreeing} of {len(reference.resolved)} |")
     return "\n".join(lines) + "\n"
 
 
-def per_task(ours: ByName, official: Measurement, bare: ByName) -> str:
-    shares = [run.seconds / official.task_seconds[task] for task, run in ours.items()]
-    lines = [
-        f"Median task: swegrade {median(run.seconds for run in ours.values()):.2f} s, "
-        f"official {median(official.task_seconds[task] for task in ours):.2f} s busy, "
-        f"bare {median(bare[task].seconds for task in ours):.2f} s warm "
-        f"and {median(bare[task].task_seconds['cold'] for task in ours):.2f} s cold.",
-        f"Median of swegrade's time over the official busy time: {median(shares):.2f}.",
-        f"Median peak of swegrade and its worker: {median(run.own_peak_bytes for run in ours.values()) / 1e6:.0f} MB.",
-    ]
+def per_task(ours: ByName, bare: ByName, main: Sequence[str]) -> str:
+    ratios = {task: run.seconds / bare[task].seconds for task, run in ours.items()}
+    lines = ["| Seconds | swegrade | In a container | Bare command | Over the bare command | Resolved |"]
+    lines.append("|---" * 6 + "|")
     for task, run in ours.items():
+        times = f"{run.seconds:.1f} | {bare[task].task_seconds['container']:.1f} | {bare[task].seconds:.1f}"
+        resolving = [name for name, it in [("swegrade", run), ("bare", bare[task])] if it.resolved.get(task)]
+        lines.append(f"| {task} | {times} | {ratios[task]:.2f} | {', '.join(resolving)} |")
+    lines += [
+        "",
+        f"Median of swegrade's time over the warm bare command: {median(ratios[task] for task in main):.2f}, "
+        f"and {median(ratios.values()):.2f} with the tail.",
+        f"Median main task: swegrade {median(ours[task].seconds for task in main):.2f} s, "
+        f"bare {median(bare[task].seconds for task in main):.2f} s warm "
+        f"and {median(bare[task].task_seconds['cold'] for task in main):.2f} s cold.",
+        f"Median peak of swegrade and its worker: {median(ours[task].own_peak_bytes for task in main) / 1e6:.0f} MB.",
+    ]
+    for task in main:
         if task.startswith("sympy") and bare[task].seconds > COMPUTE_BOUND_SECONDS:
-            lines.append(f"{task}: {run.seconds / bare[task].seconds:.2f} times the bare {bare[task].seconds:.1f} s.")
+            lines.append(f"Compute-bound: {task} takes {ratios[task]:.2f} times the bare command.")
+    return "\n".join(lines) + "\n"
+
+
+def against_official(ours: ByName, busy: Mapping[str, float]) -> str:
+    share = median(ours[task].seconds / seconds for task, seconds in busy.items())
+    return f"Median official busy time: {median(busy.values()):.2f} s. Median of swegrade's over it: {share:.2f}.\n"
+
+
+def further_answers(streams: ByName, bare: ByName) -> str:
+    """The verdicts of each stream are set beside those of the first."""
+    lines = ["| In one stream | Further answers | Median over the bare command | Same verdicts |", "|---" * 4 + "|"]
+    first, *_ = streams.values()
+    for name, stream in streams.items():
+        further = {answer: seconds for answer, seconds in stream.task_seconds.items() if not answer.endswith(" 0")}
+        ratios = [seconds / bare[answer.split()[0]].seconds for answer, seconds in further.items()]
+        same = sum(stream.resolved[answer] == verdict for answer, verdict in first.resolved.items())
+        lines.append(f"| {name} | {len(ratios)} | {median(ratios):.2f} | {same} of {len(first.resolved)} |")
     return "\n".join(lines) + "\n"
 
 

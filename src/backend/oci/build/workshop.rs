@@ -19,6 +19,7 @@ use crate::base::{Error, Result};
 
 const KEPT_OUTPUT_BYTES: usize = 1 << 20;
 const SHOWN_LINES: usize = 30;
+const SHOWN_ERRORS: usize = 5;
 /// How a script says something that the user should hear although it succeeded.
 const WARNING: &str = "swegrade-warning: ";
 
@@ -72,13 +73,22 @@ async fn work_in(docker: &Docker, container: &str, job: Job) -> Result<(String, 
     let (status, output) = execute(docker, container, line, &job.arguments).await.map_err(failed)?;
     let output = output.to_str_lossy();
     if status != 0 {
-        let lines: Vec<_> = output.lines().collect();
-        let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n  ");
-        return Err(Error::harness(format!("its script ended with status {status}, after printing\n  {last}")));
+        let shown = excerpt(&output);
+        return Err(Error::harness(format!("its script ended with status {status}, after printing\n  {shown}")));
     }
     let saving = CommitContainerOptions { container: Some(container.to_owned()), pause: false, ..Default::default() };
     let image = docker.commit_container(saving, ContainerConfig::default()).await.map_err(failed)?.id;
     Ok((image, output.lines().filter_map(|line| line.strip_prefix(WARNING)).map(str::to_owned).collect()))
+}
+
+/// The last lines, after the first errors before them: pip buries a compiler's words under its own advice.
+fn excerpt(output: &str) -> String {
+    let lines = Vec::from_iter(output.lines());
+    let (earlier, last) = lines.split_at(lines.len().saturating_sub(SHOWN_LINES));
+    let is_error = |line: &&str| line.contains("error: ") || line.contains("ld: ");
+    let errors = earlier.iter().copied().filter(is_error).take(SHOWN_ERRORS);
+    let gap = Some("...").filter(|_| !earlier.is_empty());
+    Vec::from_iter(errors.chain(gap).chain(last.iter().copied())).join("\n  ")
 }
 
 /// The exit status of a shell line, and the end of its output.
@@ -115,4 +125,17 @@ fn assignments(variables: &Variables) -> Vec<String> {
 
 pub fn failed(error: ApiError) -> Error {
     Error::harness(format!("the container engine failed: {}", explain(&error)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compilers_error_is_shown_however_much_follows_it() {
+        let advice = "advice\n".repeat(SHOWN_LINES);
+        let shown = excerpt(&format!("compiling\na.cpp:1: fatal error: no b.h\nnoise\n{advice}"));
+        assert!(shown.starts_with("a.cpp:1: fatal error: no b.h\n  ...\n  advice\n"), "{shown}");
+        assert_eq!(excerpt("one\nerror: two\n"), "one\n  error: two");
+    }
 }

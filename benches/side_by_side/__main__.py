@@ -12,6 +12,7 @@ from .parts import PARTS
 
 PURE_PYTHON = {"django", "sympy", "sphinx", "pytest", "pylint", "requests", "flask"}
 SETS = ["pure", "scientific"]
+IMAGE_OPTIONS = ["base", "cflags"]
 
 
 def arguments() -> argparse.Namespace:
@@ -21,7 +22,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--sets", choices=SETS, nargs="+", default=SETS, help="which tasks")
     parser.add_argument("--parts", choices=PARTS, nargs="+", default=list(PARTS), help="which tables")
     parser.add_argument("--stride", type=int, default=8, help="take one task in this many")
-    parser.add_argument("--base", help="passed to `swegrade images build`")
+    for option in IMAGE_OPTIONS:
+        parser.add_argument(f"--{option}", help="passed to `swegrade images build`")
     parser.add_argument(
         "--workers", type=int, nargs="+", default=[4 * CORES, 8 * CORES], help="for the official harness"
     )
@@ -43,7 +45,7 @@ def main() -> None:
         members = [it for it in records if (it["repo"].split("/")[1] in PURE_PYTHON) == (name == "pure")]
         work = options.work.resolve() / f"{name}-{options.stride}"
         bench = Bench(binary, work, members[:: options.stride], options.predictions, options.workers)
-        bench.prepare(options.base)
+        bench.prepare([f"--{option}={value}" for option in IMAGE_OPTIONS if (value := getattr(options, option))])
         print(f"# The {name} set\n")
         for part in options.parts:
             for text in PARTS[part](bench):

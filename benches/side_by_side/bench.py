@@ -23,11 +23,11 @@ class Bench:
     predictions: Sequence[Path]
     official_workers: Sequence[int]
 
-    def prepare(self, base: str | None) -> None:
+    def prepare(self, image_flags: Sequence[str]) -> None:
         self.work.mkdir(parents=True, exist_ok=True)
-        dataset, flags = str(self.dataset("all")), ["--base", base] if base else []
+        dataset = str(self.dataset("all"))
         subprocess.run([self.binary, "fetch", dataset, "--backend", "wasm"], check=True)
-        subprocess.run([self.binary, "images", "build", dataset, "--official-names", *flags], check=True)
+        subprocess.run([self.binary, "images", "build", dataset, "--official-names", *image_flags], check=True)
 
     def dataset(self, name: str, tasks: Sequence[str] | None = None) -> Path:
         path = self.work / f"{name}.tasks.jsonl"

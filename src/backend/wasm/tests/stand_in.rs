@@ -1,7 +1,14 @@
 //! How the runtimes stand in for other versions. `tools/stand_in/compare.py` sets them beside the real ones.
 
+use std::sync::Arc;
+
 use super::runtime::importing;
 use super::{archive_of, job, output_of, run};
+use crate::backend::wasm::install::install;
+use crate::dev::shared_store;
+use crate::env::{Environment, table};
+use crate::task::{StatedEnvironment, Task};
+use crate::tree::{File, Tree};
 
 #[test]
 fn additions_fail_before_the_version_that_brought_them() {
@@ -147,4 +154,19 @@ fn what_was_removed_is_there_or_is_a_gap() {
     assert!(importing(13, "import cgi").0.starts_with("ModuleNotFoundError"));
     assert_eq!(importing(6, "import macpath").1, ["module macpath"]);
     assert_eq!(importing(6, "import platform; platform.dist").1, ["version platform.dist of Python 3.6"]);
+}
+
+#[test]
+fn the_oldest_astropy_may_take_abstract_classes_from_collections_with_warnings_as_errors() {
+    let stated = StatedEnvironment { python: "3.6".into(), test_command: "run".into(), ..Default::default() };
+    let task = Task { repo: "me/thing".into(), environment: Some(stated), ..Task::default() };
+    let mut environment = Environment::of(&task).unwrap();
+    let astropy = table::find("astropy/astropy", "1.3").unwrap();
+    Arc::get_mut(&mut environment.spec).unwrap().startup = astropy.startup.clone();
+    let plan = install(&environment, &shared_store(), &task, Tree::of([("a.py", File::regular(""))])).unwrap();
+
+    let source = "import collections; print(isinstance([], collections.MutableSequence))";
+    let mut job = job(6, &["python", "-W", "error", "main.py"], &[("main.py", source)]);
+    job.setup.installed = plan.installed;
+    assert_eq!(output_of(&job), "True\n");
 }

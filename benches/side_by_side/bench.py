@@ -50,6 +50,10 @@ class Bench:
     def main(self) -> list[str]:
         return [task for task in self.bare if task not in self.tail]
 
+    @cached_property
+    def main_dataset(self) -> Path:
+        return self.dataset("main", self.main)
+
     def answers(self, predictions: Path) -> Path:
         """Those to the main tasks, since the official harness refuses answers to tasks that its dataset lacks."""
         path = self.work / f"{predictions.resolve().parent.name}.answers.jsonl"
@@ -58,8 +62,8 @@ class Bench:
         return path
 
     def ours(self, name: str, answers: Path | str, *flags: str) -> Measurement:
-        dataset = self.dataset("main", self.main)
-        return once(self.work / name, lambda at: contenders.swegrade(self.binary, dataset, str(answers), flags, at))
+        folder = self.work / name
+        return once(folder, lambda at: contenders.swegrade(self.binary, self.main_dataset, str(answers), flags, at))
 
     def official(self, name: str, tasks: Sequence[str], answers: Path | str, workers: int) -> Measurement:
         dataset, folder = self.dataset(name, tasks), self.work / f"{name}-j{workers}"
@@ -75,11 +79,10 @@ class Bench:
 
     def cold(self) -> Measurement:
         """With runtimes and packages at hand, as the official harness has its images, but no bytecode."""
-        dataset = self.dataset("main", self.main)
 
         def run(folder: Path) -> Measurement:
             subprocess.run([self.binary, "cache", "clean", "bytecode"], check=True, stdout=subprocess.DEVNULL)
-            return contenders.swegrade(self.binary, dataset, "gold", ["--no-cache"], folder)
+            return contenders.swegrade(self.binary, self.main_dataset, "gold", ["--no-cache"], folder)
 
         return once(self.work / "ours-cold", run)
 
@@ -93,6 +96,10 @@ class Bench:
 
         return once(self.work / f"ours-{task}", run)
 
+    @cached_property
+    def singly(self) -> dict[str, Measurement]:
+        return {task: self.alone(task) for task in self.bare}
+
     def stream(self, name: str, *flags: str) -> Measurement:
         """Each main task's gold patch, and then its distinct real answers."""
         patches = {it["instance_id"]: [it["patch"]] for it in self.records if it["instance_id"] in self.main}
@@ -100,5 +107,4 @@ class Bench:
             for answer in map(json.loads, self.answers(predictions).read_bytes().splitlines()):
                 if answer["model_patch"] not in patches[answer["instance_id"]]:
                     patches[answer["instance_id"]].append(answer["model_patch"])
-        dataset = self.dataset("main", self.main)
-        return once(self.work / name, lambda folder: contenders.stream(self.binary, dataset, patches, flags, folder))
+        return once(self.work / name, lambda at: contenders.stream(self.binary, self.main_dataset, patches, flags, at))

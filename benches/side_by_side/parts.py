@@ -7,7 +7,7 @@ from .bench import CORES, Bench
 
 
 def tasks(bench: Bench) -> Iterator[str]:
-    yield figures.per_task({task: bench.alone(task) for task in bench.bare}, bench.bare, bench.main)
+    yield figures.per_task(bench.singly, bench.bare, bench.main)
 
 
 def gold(bench: Bench) -> Iterator[str]:
@@ -20,7 +20,7 @@ def gold(bench: Bench) -> Iterator[str]:
     yield figures.table(f"Gold on {len(bench.main)} tasks", rows, bench.official_gold[bench.best_workers])
     yield f"Cold over warm: {cold.seconds / warm[CORES].seconds:.2f}.\n"
 
-    ours = {task: bench.alone(task) for task in bench.bare}
+    ours = bench.singly
     # With a worker for each core no task waits for a processor, so those busy times are the fair ones.
     busy = dict(bench.official_gold[CORES].task_seconds)
     yield figures.against_official(ours, busy)

@@ -8,6 +8,7 @@ pub mod limits;
 pub mod parallel;
 pub mod progress;
 pub mod python_source;
+pub mod recent;
 pub mod retry;
 pub mod text;
 

@@ -1,18 +1,16 @@
 //! A commit's tree, read straight from git objects. Consecutive tasks share most of their files, so the
 //! opened repository and what was read from it stay in the process, within fixed bounds.
 
-use std::hash::RandomState;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
-use clru::{CLruCache, WeightScale};
 use gix::ObjectId;
 use gix::objs::tree::EntryKind;
 use gix::objs::{CommitRefIter, Data, Find, FindHeader, TreeRefIter};
 
 use super::{Entry, Files, Kind, NodeId};
+use crate::base::recent::Recent;
 use crate::base::{Context, Error, Result};
 
 const KEPT_REPOSITORIES: usize = 2;
@@ -64,9 +62,9 @@ struct Repository {
 struct Reader {
     database: gix::odb::Handle,
     buffer: Vec<u8>,
-    listings: Recent<Arc<[Entry]>>,
-    sizes: Recent<u64>,
-    contents: Recent<Bytes>,
+    listings: Recent<NodeId, Arc<[Entry]>>,
+    sizes: Recent<NodeId, u64>,
+    contents: Recent<NodeId, Bytes>,
 }
 
 impl Repository {
@@ -168,32 +166,5 @@ impl Files for Commit {
         }
         let blob = read(database, object_id(file), buffer)?;
         Ok(contents.insert(file, Bytes::copy_from_slice(blob.data), blob.data.len()))
-    }
-}
-
-/// What was used last, within a number of bytes. Each value is kept with the bytes that it holds outside itself.
-struct Recent<T>(CLruCache<NodeId, (T, usize), RandomState, InBytes>);
-
-struct InBytes;
-
-impl<T> WeightScale<NodeId, (T, usize)> for InBytes {
-    fn weight(&self, _: &NodeId, (_, bytes): &(T, usize)) -> usize {
-        bytes + size_of::<(NodeId, T, usize)>()
-    }
-}
-
-impl<T: Clone> Recent<T> {
-    fn new(bytes: usize) -> Self {
-        Self(CLruCache::with_scale(NonZeroUsize::MIN.saturating_add(bytes), InBytes))
-    }
-
-    fn get(&mut self, id: NodeId) -> Option<T> {
-        self.0.get(&id).map(|(value, _)| value.clone())
-    }
-
-    fn insert(&mut self, id: NodeId, value: T, bytes: usize) -> T {
-        // One that is larger than the cache is not kept.
-        _ = self.0.put_with_weight(id, (value.clone(), bytes));
-        value
     }
 }

@@ -1,9 +1,7 @@
 //! Compiles the shared libraries that guests load, and caches them by content.
 
-use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
-use clru::CLruCache;
 use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 use wasmtime::{Engine, Module};
@@ -11,17 +9,21 @@ use wasmtime::{Engine, Module};
 use super::adapt::{Kind, adapt};
 use super::interface::Interface;
 use super::kernel::{Library, LibrarySource};
+use crate::base::recent::Recent;
 use crate::base::{Context, Error, Result, locked};
 use crate::store::{Bucket, Store};
 
-const MOST_KEPT: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+/// Enough for any one task's libraries. Every checkpoint holds these too, so more would leave room for fewer of them.
+const KEPT_BYTES: usize = 192 << 20;
+/// Each library takes mappings, of which the host allows only so many, so none counts as smaller than this.
+const FEWEST_BYTES: usize = KEPT_BYTES / 2048;
 
 pub struct Libraries {
     store: Store,
     engine: Engine,
     /// Names all that the machine code depends on, besides the library.
     settings: String,
-    kept: Mutex<CLruCache<blake3::Hash, Arc<Library>>>,
+    kept: Mutex<Recent<blake3::Hash, Arc<Library>>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +35,7 @@ struct Compiled {
 
 impl Libraries {
     pub fn new(store: Store, engine: Engine, settings: String) -> Self {
-        Self { store, engine, settings, kept: Mutex::new(CLruCache::new(MOST_KEPT)) }
+        Self { store, engine, settings, kept: Mutex::new(Recent::new(KEPT_BYTES)) }
     }
 
     fn compile(&self, wasm: &[u8]) -> Result<Compiled> {
@@ -49,8 +51,8 @@ impl Libraries {
 impl LibrarySource for Libraries {
     fn library(&self, wasm: &[u8], is_installed: bool) -> Result<Result<Arc<Library>, String>> {
         let hash = blake3::hash(wasm);
-        if let Some(library) = locked(&self.kept).get(&hash) {
-            return Ok(Ok(library.clone()));
+        if let Some(library) = locked(&self.kept).get(hash) {
+            return Ok(Ok(library));
         }
         let name = format!("{}-{}.library", &hash.to_hex()[..32], self.settings);
         // Workers that start together would each compile it. A cache that cannot be written has no locks.
@@ -69,8 +71,8 @@ impl LibrarySource for Libraries {
         // SAFETY: this is wasmtime's own output, and the store has checked its seal.
         let code =
             unsafe { Module::deserialize(&self.engine, &compiled.code) }.context(format_args!("loading {name}"))?;
+        let bytes = (compiled.code.len() + compiled.image.len()).max(FEWEST_BYTES);
         let library = Arc::new(Library { interface: compiled.interface, image: compiled.image, code });
-        locked(&self.kept).put(hash, library.clone());
-        Ok(Ok(library))
+        Ok(Ok(locked(&self.kept).insert(hash, library, bytes)))
     }
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::channel::{Side, ToGrader};
-use super::watchdog::{Usage, Watchdog};
+use super::watchdog::Watchdog;
 use super::{Order, Said, Served, frame};
 use crate::backend::wasm::kernel::Output;
 use crate::backend::wasm::messages::WorkerReply;
@@ -64,7 +64,7 @@ impl Serving<'_> {
 
     /// Returns `None` at once in this process, and an order in each branch of the checkpoint.
     fn leave_checkpoint(&mut self, ticks: u64) -> Option<Order> {
-        let (spent, resident) = (self.watchdog.processor_time(), Usage::now().resident);
+        let (spent, resident) = (self.watchdog.processor_time(), ToGrader::bytes_of_copy()?);
         if !matches!(self.grader.fork(&frame(&Said::Checkpoint { ticks, resident }).ok()?), Ok(Side::Child)) {
             return None;
         }

@@ -71,13 +71,13 @@ impl Watchdog {
 
 /// This process's own, which a busy machine does not change.
 #[derive(Default)]
-pub struct Usage {
+struct Usage {
     processor_time: Duration,
-    pub resident: u64,
+    resident: u64,
 }
 
 impl Usage {
-    pub fn now() -> Self {
+    fn now() -> Self {
         let (Ok(mut system), own) = (System::new(), Pid::from_u32(std::process::id())) else { return Self::default() };
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, wanted);

@@ -69,6 +69,10 @@ impl ToGrader {
         false
     }
 
+    pub fn bytes_of_copy() -> Option<u64> {
+        None
+    }
+
     pub fn fork(&self, _: &[u8]) -> io::Result<Side> {
         Err(io::ErrorKind::Unsupported.into())
     }

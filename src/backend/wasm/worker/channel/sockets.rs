@@ -90,6 +90,13 @@ impl ToGrader {
         std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() <= 2)
     }
 
+    /// The memory that a copy of this process would hold on to. Mapped files are the host's to share and to drop.
+    pub fn bytes_of_copy() -> Option<u64> {
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        let kilobytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"))?;
+        Some(kilobytes.trim().parse::<u64>().ok()? << 10)
+    }
+
     /// Copies this process, which must have one thread. The grader gets the copy's channel with `frame`.
     pub fn fork(&self, frame: &[u8]) -> io::Result<Side> {
         let (graders, childs) = UnixStream::pair()?;

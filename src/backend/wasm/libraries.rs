@@ -13,7 +13,7 @@ use crate::base::recent::Recent;
 use crate::base::{Context, Error, Result, locked};
 use crate::store::{Bucket, Store};
 
-/// Enough for any one task's libraries. Every checkpoint holds these too, so more would leave room for fewer of them.
+/// scikit-learn 1.3's tests load about 160 MiB. Every checkpoint holds these too, so more leaves room for fewer of them.
 const KEPT_BYTES: usize = 192 << 20;
 /// Each library takes mappings, of which the host allows only so many, so none counts as smaller than this.
 const FEWEST_BYTES: usize = KEPT_BYTES / 2048;

@@ -32,7 +32,7 @@ use crate::tree::{File, Source, Tree};
 const PLAN_VERSION: u32 = 1;
 
 /// The minor version of Python 3 that a task officially runs on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PythonVersion(pub u8);
 
 impl PythonVersion {

@@ -4,10 +4,10 @@
 #include "marshal.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
-#include <sys/syscall.h>
+
+#include "files.h"
 
 int swegrade_ticks_left = TICKS_PER_REPORT;
 
@@ -70,13 +70,6 @@ static PyObject *payload_at(PyObject *path, enum Form form) {
 static PyObject *bytecode(PyObject *module, PyObject *path) { return payload_at(path, AS_WRITTEN); }
 
 static PyObject *rewritten(PyObject *module, PyObject *path) { return payload_at(path, REWRITTEN_BY_PYTEST); }
-
-/* The S_IFMT bits, or 0. Unlike `stat`, this does not ask for a size, which would tie the run to it. */
-static int type_at(const char *path) {
-    enum { TYPE_ONLY = 1, PLACE_OF_MODE = 14 };
-    uint16_t status[128];
-    return __wasm_syscall(SYS_statx, AT_FDCWD, (long)path, 0, TYPE_ONLY, (long)status, 0) ? 0 : status[PLACE_OF_MODE] & S_IFMT;
-}
 
 static PyObject *file_type(PyObject *module, PyObject *path) {
     PyObject *encoded;

@@ -1,16 +1,17 @@
-//! Bytecode for unmodified files, made by clean guests, cached by content and shared by every task and commit.
+//! What clean guests make for every task and commit: bytecode for unmodified files, cached by content, and images.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use super::clean::CleanGuest;
+use super::clean::{self, CleanGuest};
 use super::engine::Interpreter;
-use super::kernel::{Access, BytecodeSource, FileSystem};
+use super::kernel::{Access, BytecodeSource, FileSystem, ImageKind};
 use super::messages::Runtime;
 use super::world;
 use crate::base::limits::Limits;
+use crate::base::recent::Recent;
 use crate::base::{Context, Result, locked};
 use crate::env::PythonVersion;
 use crate::store::{Bucket, Store};
@@ -18,6 +19,8 @@ use crate::tree::{File, Files, NodeId};
 
 const COMPILER: &str = "/opt/swegrade/compile.py";
 const REWRITER: &str = "/opt/swegrade/rewrite.py";
+/// Room for the images of one run, which has four of about 4 MB unless it also starts Python without `site`.
+const KEPT_IMAGE_BYTES: usize = 20 << 20;
 
 pub struct Compiler {
     store: Store,
@@ -29,13 +32,15 @@ pub struct Compiler {
     compilers: Mutex<BTreeMap<PythonVersion, Arc<CleanGuest>>>,
     /// Each set of packages has its own, so only the last is kept.
     rewriter: Mutex<Option<(blake3::Hash, Arc<CleanGuest>)>>,
+    images: Mutex<Recent<(PythonVersion, ImageKind), Bytes>>,
 }
 
 impl Compiler {
     pub fn new(store: Store, interpreter: Arc<Interpreter>, runtime: &Runtime, root: Arc<dyn Files>) -> Self {
         let identity = format!("{}-{}", &runtime.compiled.wasm_hash[..16], hex::encode(&root.root().0[..8]));
         let (compilers, rewriter) = Default::default();
-        Self { store, interpreter, root, own_version: runtime.python, identity, compilers, rewriter }
+        let images = Recent::new(KEPT_IMAGE_BYTES).into();
+        Self { store, interpreter, root, own_version: runtime.python, identity, compilers, rewriter, images }
     }
 
     /// The compiler as a run sees it: the project's files must also be valid on the `official` version, and the
@@ -66,9 +71,8 @@ impl Compiler {
         Ok(known.entry(version).or_insert(Arc::new(guest)).clone())
     }
 
-    /// A payload, which is empty if the guest must compile this file itself.
-    fn cached(&self, folder: &str, id: NodeId, make: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
-        let name = format!("{}/{folder}/{}", self.identity, hex::encode(id.0));
+    fn cached(&self, name: &str, make: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+        let name = format!("{}/{name}", self.identity);
         let stored = self.store.read(Bucket::Bytecode, &name);
         if let Some(payload) = stored.and_then(|packed| zstd::decode_all(&packed[..]).ok()) {
             return Ok(payload.into());
@@ -112,7 +116,7 @@ impl BytecodeSource for Serving {
         let compiler = &*self.compiler;
         let version = if in_project { self.official } else { compiler.own_version };
         let make = || compiler.compiler(version)?.ask(compiler.files(version)?, source()?);
-        compiler.cached(&format!("{version}/{:02x}", id.0[0]), id, make)
+        compiler.cached(&format!("{version}/{:02x}/{}", id.0[0], hex::encode(id.0)), make)
     }
 
     fn rewritten(&self, id: NodeId, path: &[u8], source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes> {
@@ -123,10 +127,22 @@ impl BytecodeSource for Serving {
         let packages = Vec::from_iter(self.packages.iter().flat_map(|package| package.root().0));
         let key = blake3::Hasher::new().update(&[self.official.0]).update(&packages).finalize();
         let with_path = blake3::Hasher::new().update(key.as_bytes()).update(path).finalize();
-        self.compiler.cached(&format!("pytest/{}", &with_path.to_hex()[..32]), id, || {
+        self.compiler.cached(&format!("pytest/{}/{}", &with_path.to_hex()[..32], hex::encode(id.0)), || {
             let mut files = self.files_with_packages()?;
             files.put(path, &File::regular(source()?), Access::ReadOnly)?;
             self.rewriter(key)?.ask(files, Bytes::copy_from_slice(path))
         })
+    }
+
+    fn image(&self, kind: ImageKind) -> Result<Bytes> {
+        let (compiler, official) = (&self.compiler, self.official);
+        if let Some(image) = locked(&compiler.images).get((official, kind)) {
+            return Ok(image);
+        }
+        let image = compiler.cached(&format!("images/{official}-{}-{:x}", kind.has_site, kind.seed), || {
+            clean::boot(&compiler.interpreter, compiler.files(official)?, compiler.serving(official, Vec::new()), kind)
+        })?;
+        let bytes = image.len();
+        Ok(locked(&compiler.images).insert((official, kind), image, bytes))
     }
 }

@@ -53,8 +53,6 @@ pub struct Spec {
     pub missing_modules: BTreeSet<String>,
     /// Official programs that must exist for the project to be imported, though they may fail. Running one is a gap.
     pub missing_programs: Vec<String>,
-    /// An `import` line that each Python of the sandbox runs as it starts.
-    pub startup: Option<String>,
     pub edits: Vec<Edit>,
     /// Shell lines of the official script that have no counterpart in the sandbox.
     pub prepare: Vec<String>,

@@ -18,9 +18,8 @@ def payload_of(source: bytes) -> object:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         code = compile(source, FILENAME, "exec", dont_inherit=True)
-    # Python 3.5 had no warning for a bad escape.
-    given = [warning for warning in caught if warning.category is SyntaxWarning or _swegrade.official_minor() >= 6]
-    return (code, tuple((str(each.message), each.category.__name__, each.lineno) for each in given)) if given else code
+    given = tuple((str(each.message), each.category.__name__, each.lineno) for each in caught)
+    return (code, given) if given else code
 
 
 def serve() -> int:

@@ -80,8 +80,6 @@ pub fn install(environment: &Environment, store: &Store, task: &Task, mut tree: 
         installed.extend(compiled.gap.map(|gap| (format!("{site_packages}/build-gap.pth").into(), recording(gap))));
     }
     installed.extend(environment.spec.missing_programs.iter().map(|name| project::missing_program(name)));
-    let startup = environment.spec.startup.clone();
-    installed.extend(startup.map(|line| (format!("{site_packages}/startup.pth").into(), File::regular(line))));
     if let Some(project) = project {
         installed.extend(project::install(&mut tree, project, environment.spec.layout, &site_packages)?);
     }

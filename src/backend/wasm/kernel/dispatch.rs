@@ -172,6 +172,7 @@ impl Kernel {
             1008 => self.sys_signature(a, pb, c),
             1009 => self.sys_trampoline(pa, pb),
             1010 => self.sys_ask_tools(pa, length_b),
+            super::image::CALL => self.sys_take_image(a != 0),
 
             // Advice, with nothing to do here: sync, set_robust_list, sigaltstack, fadvise, mprotect, msync, madvise.
             81 | 99 | 132 | 223 | 226 | 227 | 233 => Ok(0),

@@ -16,6 +16,7 @@ mod fs;
 mod futex;
 #[cfg(test)]
 mod fuzz;
+mod image;
 mod io;
 mod late;
 mod loader;
@@ -44,6 +45,7 @@ use bytes::Bytes;
 pub use dispatch::Call;
 pub use exec::Frozen;
 pub use fs::{Access, FileQuery, FileReply, FileSystem};
+pub use image::ImageKind;
 pub use late::Originals;
 pub use loader::{Library, LibrarySource, Link};
 use rand_chacha::ChaCha8Rng;
@@ -80,6 +82,9 @@ pub trait BytecodeSource: Send {
 
     /// The same, once the installed pytest has rewritten its assertions. That depends on the file's `path` too.
     fn rewritten(&self, id: NodeId, path: &[u8], source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes>;
+
+    /// What [`Program::image_of`] made of a clean guest.
+    fn image(&self, kind: ImageKind) -> Result<Bytes>;
 }
 
 /// What a run has printed.
@@ -120,6 +125,7 @@ pub struct Kernel {
     streams: Option<Box<dyn Streams>>,
     tools: Option<Box<dyn Tools>>,
     clock: clock::Clock,
+    seed: u64,
     random: ChaCha8Rng,
     /// Varies the schedule. With seed 0 there is none, and threads take their turns in order.
     jitter: Option<ChaCha8Rng>,
@@ -141,6 +147,7 @@ pub struct Kernel {
     /// The thread whose call is being served.
     current: Tid,
     last_pid: Pid,
+    images_taken: u64,
     /// The process whose exit ends the run.
     command: Pid,
     ended_threads: Vec<Tid>,
@@ -166,6 +173,7 @@ impl Kernel {
             streams: None,
             tools: None,
             clock: clock::Clock::new(budget),
+            seed,
             random: ChaCha8Rng::seed_from_u64(seed),
             jitter: (seed != 0).then(|| ChaCha8Rng::seed_from_u64(!seed)),
             gaps: BTreeSet::new(),
@@ -183,6 +191,7 @@ impl Kernel {
             futex_waiters: Vec::new(),
             current: 0,
             last_pid: 99,
+            images_taken: 0,
             command: 0,
             ended_threads: Vec::new(),
             stirred: false,

@@ -98,6 +98,11 @@ impl Space {
         self.mappings.values().chain(copies).chain([&self.heap_end]).copied().map(u64::from).sum()
     }
 
+    /// Whether it has nothing but a heap that ends before `end`.
+    pub fn is_smaller_than(&self, end: u32) -> bool {
+        self.heap_end < end && self.mappings.is_empty()
+    }
+
     /// All that a new thread of this space is made from.
     pub fn launch(&self, entry: Option<EntryPoint>) -> Launch {
         let stack = self.mappings.range(..entry.map_or(0, |entry| entry.stack_top.0)).next_back();

@@ -14,6 +14,14 @@ pub fn importing(python: u8, source: &str) -> (String, Vec<String>) {
 }
 
 #[test]
+fn a_start_from_an_image_is_like_a_plain_one() {
+    for python in PYTHONS {
+        let finished = run(&job(python, &["python", "checks.py"], &[("checks.py", include_str!("boot_checks.py"))]));
+        assert_eq!(finished.ending, Ending::Exited(0), "3.{python}: {}", finished.output);
+    }
+}
+
+#[test]
 fn libc_and_the_standard_modules_work() {
     for python in PYTHONS {
         let finished = run(&job(python, &["python", "checks.py"], &[("checks.py", include_str!("runtime_checks.py"))]));

@@ -1,14 +1,7 @@
 //! How the runtimes stand in for other versions. `tools/stand_in/compare.py` sets them beside the real ones.
 
-use std::sync::Arc;
-
 use super::runtime::importing;
 use super::{archive_of, job, output_of, run};
-use crate::backend::wasm::install::install;
-use crate::dev::shared_store;
-use crate::env::{Environment, table};
-use crate::task::{StatedEnvironment, Task};
-use crate::tree::{File, Tree};
 
 #[test]
 fn additions_fail_before_the_version_that_brought_them() {
@@ -157,16 +150,33 @@ fn what_was_removed_is_there_or_is_a_gap() {
 }
 
 #[test]
-fn the_oldest_astropy_may_take_abstract_classes_from_collections_with_warnings_as_errors() {
-    let stated = StatedEnvironment { python: "3.6".into(), test_command: "run".into(), ..Default::default() };
-    let task = Task { repo: "me/thing".into(), environment: Some(stated), ..Task::default() };
-    let mut environment = Environment::of(&task).unwrap();
-    let astropy = table::find("astropy/astropy", "1.3").unwrap();
-    Arc::get_mut(&mut environment.spec).unwrap().startup = astropy.startup.clone();
-    let plan = install(&environment, &shared_store(), &task, Tree::of([("a.py", File::regular(""))])).unwrap();
-
-    let source = "import collections; print(isinstance([], collections.MutableSequence))";
-    let mut job = job(6, &["python", "-W", "error", "main.py"], &[("main.py", source)]);
-    job.setup.installed = plan.installed;
-    assert_eq!(output_of(&job), "True\n");
+fn a_warning_is_given_only_from_the_version_that_brought_it() {
+    let cases = [
+        (6, r"'\d'"),
+        (6, "import re; re.compile('a(?i)')"),
+        (7, "import collections; collections.Mapping"),
+        (7, "import re; re.compile('[[a]')"),
+        (7, "import inspect; inspect.formatargspec([])"),
+        (8, "import urllib.parse; urllib.parse.splitport('a')"),
+        (8, "import asyncio; asyncio.coroutine(lambda: 1)"),
+        (8, "import decimal; chr(decimal.Decimal(65))"),
+        (8, "open(__file__, 'rb', 1).close()"),
+        (9, "bool(NotImplemented)"),
+        (9, "import random; random.sample({1}, 1)"),
+        (9, "import math; math.factorial(3.0)"),
+        (11, "import cgi, sre_parse"),
+        (11, "import locale; locale.getdefaultlocale()"),
+        (11, r"'\777'"),
+        (13, "import re; re.sub('a', 'b', 'a', 1)"),
+        (13, "import ast; ast.Name()"),
+        (13, "import time; time.strptime('1 2', '%m %d')"),
+    ];
+    let is_quiet = |python, source| {
+        let command = ["python", "-W", "error", "-c", "import project"];
+        run(&job(python, &command, &[("project.py", source)])).output.is_empty()
+    };
+    for (since, source) in cases {
+        assert_eq!([since - 1, since].map(|python| is_quiet(python, source)), [true, false], "{source}");
+    }
+    assert!(!is_quiet(6, "import warnings; warnings.warn('Possible nested set of my own')"));
 }

@@ -20,7 +20,11 @@ fn a_shard_runs_offline_from_a_bundle_in_an_empty_cache() {
     let digests = |run_id| desk.results(run_id).iter().map(|result| result["digest"].clone()).collect::<Vec<_>>();
     assert_eq!(digests("fresh.shard-1-of-1"), digests("usual"));
     let (used, bytecode) = (sizes(), |sizes: &Value| sizes["bytecode"].as_u64().unwrap());
-    assert!(bytecode(&used) < bytecode(&imported) * 11 / 10, "the bundle's bytecode serves: {imported} {used}");
+    // Boot images lie among the bytecode, and each machine makes its own.
+    let entries = |folder: std::path::PathBuf| fs_err::read_dir(folder).unwrap().map(Result::unwrap);
+    let images = entries(desk.path("fresh/bytecode-v1")).flat_map(|runtime| entries(runtime.path().join("images")));
+    let compiled = bytecode(&used) - images.map(|image| image.metadata().unwrap().len()).sum::<u64>();
+    assert!(compiled < bytecode(&imported) * 11 / 10, "the bundle's bytecode serves: {imported} {used}");
 
     let limit = used["total"].as_u64().unwrap() - bytecode(&used) / 2;
     desk.run(&format!("cache prune --max-size {limit} --cache-dir fresh"), 0);

@@ -1,6 +1,8 @@
 """Running a command, and measuring what it costs the machine."""
 
 import json
+import mmap
+import re
 import subprocess
 import threading
 import time
@@ -31,6 +33,12 @@ def _busy_seconds() -> float:
     return float(times.user + times.nice + times.system)
 
 
+def _available_bytes() -> int:
+    """Linux keeps up to hundreds of MB of free pages for each CPU, and does not count them as available."""
+    kept = re.findall(r"(?m)^ +count: +(\d+)$", Path("/proc/zoneinfo").read_text())
+    return int(psutil.virtual_memory().available) + sum(map(int, kept)) * mmap.PAGESIZE
+
+
 def _resident_bytes(pid: int) -> int:
     """Follows /proc's lists of children. psutil reads every process for that, which takes CPU from the contender."""
     try:
@@ -43,7 +51,7 @@ def _resident_bytes(pid: int) -> int:
 
 def _watch_memory(pid: int, available: int, done: threading.Event, result: Measurement) -> None:
     while not done.wait(SAMPLE_SECONDS):
-        result.peak_bytes = max(result.peak_bytes, available - psutil.virtual_memory().available)
+        result.peak_bytes = max(result.peak_bytes, available - _available_bytes())
         result.own_peak_bytes = max(result.own_peak_bytes, _resident_bytes(pid))
 
 
@@ -51,7 +59,7 @@ def measure(command: Sequence[str], folder: Path, statuses: Sequence[int] = (0,)
     """Runs `command` in `folder`, with `script` as its input and its output in `output.txt` there."""
     folder.mkdir(parents=True)
     (folder / "input.txt").write_text(script)
-    result, available, busy = Measurement(), psutil.virtual_memory().available, _busy_seconds()
+    result, available, busy = Measurement(), _available_bytes(), _busy_seconds()
     with (folder / "input.txt").open() as given, (folder / "output.txt").open("w") as output:
         start = time.monotonic()
         process = subprocess.Popen(command, cwd=folder, stdin=given, stdout=output, stderr=subprocess.STDOUT)

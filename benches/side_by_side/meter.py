@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 
 SAMPLE_SECONDS = 0.05
+# Workers are still giving memory back just after their grader has exited, which would hide the next command's peak.
+SETTLE_SECONDS = 1.0
 
 
 @dataclass
@@ -59,6 +61,7 @@ def measure(command: Sequence[str], folder: Path, statuses: Sequence[int] = (0,)
     """Runs `command` in `folder`, with `script` as its input and its output in `output.txt` there."""
     folder.mkdir(parents=True)
     (folder / "input.txt").write_text(script)
+    time.sleep(SETTLE_SECONDS)
     result, available, busy = Measurement(), _available_bytes(), _busy_seconds()
     with (folder / "input.txt").open() as given, (folder / "output.txt").open("w") as output:
         start = time.monotonic()

@@ -4,22 +4,26 @@
 
 use std::sync::{Arc, LazyLock};
 
+use bytes::Bytes;
+
 use super::abi::GuestAddress;
 use super::fs::{Follow, ROOT};
-use super::{Access, Call, FileSystem, Kernel, Library, LibrarySource, Next, Output, Program, Terms};
+use super::{
+    Access, BytecodeSource, Call, FileSystem, ImageKind, Kernel, Library, LibrarySource, Next, Output, Program, Terms,
+};
 use crate::backend::wasm::interface::Interface;
 use crate::backend::wasm::memory::PAGE;
 use crate::base::Result;
 use crate::base::limits::Limits;
 use crate::task::TimeLimit;
-use crate::tree::{File, Files, Kind, Source, archive};
+use crate::tree::{File, Files, Kind, NodeId, Source, archive};
 
 /// Each call's number, and for each argument a letter: descriptor, path, flags, number, buffer, or zero.
 const CALLS: &str = "56:dpfn 57:d 63:dbn 64:dbn 34:dpn 35:dpf 36:pdp 37:dpdpf 276:dpdpf 49:p 17:bn 61:dbn 59:bf 24:ddf \
     291:dpfnb 33:dpf 78:dpbn 50:d 23:d 25:dnb 25:dnn 29:dnb 32:dn 43:pb 44:db 45:pn 46:dn 48:dpn 439:dpnf 52:dn 53:dpn \
     54:dpnnf 55:dnn 62:dnnb 65:dbn 66:dbn 67:dbnn 68:dbnn 82:d 166:n 88:dpbf 72:nbbbb 73:bnb 198:nn0 199:nn0b 200:dbn \
-    201:d 203:dbn 242:dbbf 206:dbnfbn 207:dbnfbb 210:dn 211:dbf 212:dbf 222:0nnfdn 221:p00 220:0b0000 93:n 261:0nbb 1003:pbn \
-    1005:db 1006:dbbnb 1007:np 1008:nbn 1009:pb";
+    201:d 203:dbn 242:dbbf 206:dbnfbn 207:dbnfbb 210:dn 211:dbf 212:dbf 222:0nnfdn 221:p00 220:0b0000 93:n 261:0nbb \
+    1003:pbnbn 1005:db 1006:dbbnb 1007:np 1008:nbn 1009:pb 1011:nnnbb 1012:n";
 const PATHS: &str = "a b d d/e d/e/f d/file given loop up . .. / /tmp /tmp/a /testbed /fixed /fixed/file a/ d/. d/.. d/e/../.. \
     /dev/stdout /dev/null /dev/zero /dev/urandom /fixed/python ../../.. a/b //tmp// ";
 const FLAGS: [u32; 16] = [
@@ -79,12 +83,33 @@ impl LibrarySource for NoLibraries {
     }
 }
 
+/// Takes each file for its own bytecode.
+struct NoCompiler;
+
+impl BytecodeSource for NoCompiler {
+    fn bytecode(&self, _: NodeId, _: bool, source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes> {
+        source()
+    }
+
+    fn rewritten(&self, _: NodeId, _: &[u8], source: &mut dyn FnMut() -> Result<Bytes>) -> Result<Bytes> {
+        source()
+    }
+
+    fn image(&self, _: ImageKind) -> Result<Bytes> {
+        Ok([&(6 * PAGE).to_le_bytes()[..], &[1; 2 * PAGE as usize]].concat().into())
+    }
+}
+
+/// An empty module, marshalled. Two that start on different lines switch late.
+fn module(first_line: u32) -> File {
+    File::regular([&b"c"[..], &[0; 24], b"N)\0NNNNNN", &first_line.to_le_bytes(), b"z\x02\x02\x01"].concat())
+}
+
 static GIVEN: LazyLock<(Arc<Program>, Arc<dyn Files>)> = LazyLock::new(|| {
     let image = tempfile::tempfile().unwrap();
     image.set_len(PAGE.into()).unwrap();
     let link = |target: &'static str| File { kind: Kind::Symlink, content: target.into() };
-    let files =
-        [("given", File::regular("text")), ("d/file", File::regular("")), ("loop", link("loop")), ("up", link(".."))];
+    let files = [("given", module(2)), ("d/file", File::regular("")), ("loop", link("loop")), ("up", link(".."))];
     let archive = tempfile::NamedTempFile::new().unwrap();
     fs_err::write(&archive, archive::encode(&files.map(|(path, file)| (path.into(), file)).into()).unwrap()).unwrap();
     let interface = Interface { image_address: 6 * PAGE, data_end: 7 * PAGE, ..Interface::default() };
@@ -99,9 +124,12 @@ fn started() -> Kernel {
     fs.put(b"/fixed/file", &File::regular("fixed"), Access::ReadOnly).unwrap();
     fs.add_devices().unwrap();
     fs.add_scratch(b"/tmp", 0o1777).unwrap();
+    fs.add_scratch(b"/testbed", 0o777).unwrap();
+    fs.watch(b"/testbed").unwrap();
     fs.mount(b"/testbed", GIVEN.1.clone(), Access::Writable).unwrap();
     let terms = Terms { budget: TimeLimit::Ticks(1).into(), limits, seed: 0 };
-    let mut kernel = Kernel::new(GIVEN.0.clone(), fs, Output::default(), terms, None);
+    let mut kernel = Kernel::new(GIVEN.0.clone(), fs, Output::default(), terms, Some(Box::new(NoCompiler)));
+    kernel.set_originals([("/testbed/given".into(), module(1))].into());
     kernel.start_command(&["/fixed/python".into()], &Default::default()).unwrap();
     assert!(resumes(&mut kernel));
     kernel
@@ -136,17 +164,23 @@ fn argument(kernel: &Kernel, kind: u8, place: u32, choice: u8) -> u32 {
     }
 }
 
+fn enter(kernel: &mut Kernel, step: &[u8]) -> Option<u64> {
+    static PARSED: LazyLock<Vec<(&str, &str)>> =
+        LazyLock::new(|| CALLS.split(' ').filter_map(|call| call.split_once(':')).collect());
+    let ((number, kinds), mut args) = (PARSED[usize::from(step[0]) % PARSED.len()], [0; 6]);
+    for (place, kind) in kinds.bytes().enumerate() {
+        args[place] = i64::from(argument(kernel, kind, place as u32, step[place + 1]) as i32) as u64;
+    }
+    kernel.enter(Call { number: number.parse().unwrap(), args })
+}
+
 fn target(input: &[u8]) {
-    let (mut kernel, calls) = (started(), Vec::from_iter(CALLS.split(' ').filter_map(|call| call.split_once(':'))));
+    let mut kernel = started();
     // The input's end serves also as vectors, addresses, times and locks.
     let word = |byte: &u8| argument(&kernel, b"nnbd"[usize::from(byte >> 6)], 0, *byte);
     kernel.store_ints(GuestAddress(STRUCTURES), &Vec::from_iter(input.iter().rev().take(140).map(word))).unwrap();
     for step in input.chunks_exact(7) {
-        let ((number, kinds), mut args) = (calls[usize::from(step[0]) % calls.len()], [0; 6]);
-        for (place, kind) in kinds.bytes().enumerate() {
-            args[place] = i64::from(argument(&kernel, kind, place as u32, step[place + 1]) as i32) as u64;
-        }
-        if kernel.enter(Call { number: number.parse().unwrap(), args }).is_none() && !resumes(&mut kernel) {
+        if enter(&mut kernel, step).is_none() && !resumes(&mut kernel) {
             break;
         }
     }
@@ -161,9 +195,21 @@ fn target(input: &[u8]) {
     }
 }
 
+/// Take an image, load the edited module, ask about its lines, and take another image.
+const BOOT_AND_SWITCH: [[u8; 7]; 4] =
+    [[66, 1, 0, 0, 0, 0, 0], [59, 6, 0, 14, 128, 0, 0], [65, 1, 0, 0, 130, 0, 0], [66, 1, 0, 0, 0, 0, 0]];
+
+#[test]
+fn the_target_reaches_an_image_and_a_switch() {
+    let mut kernel = started();
+    let results = BOOT_AND_SWITCH.map(|step| enter(&mut kernel, &step).unwrap() as i32);
+    assert_eq!(results, [0, module(1).content.len() as i32, 1, -libc::EINVAL]);
+}
+
 #[test]
 fn fuzz_system_calls() {
-    let examples: [&[[u8; 7]]; 5] = [
+    let examples: [&[[u8; 7]]; 6] = [
+        &BOOT_AND_SWITCH,
         // Make a file, write it, link it, rename it over another, remove it and read it.
         &[
             [0, 0, 0, 3, 13, 0, 0],
